@@ -1,0 +1,65 @@
+"""Certified regret lower bounds and maximum state entropy for tabular MDPs.
+
+The names in `__all__` are the public interface. Each loads on first use, so that importing
+lbopt loads neither CVXPY nor numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lbopt.base.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from lbopt import instances as instances
+    from lbopt.base.bracket import Bracket as Bracket
+    from lbopt.base.errors import LboptError as LboptError
+    from lbopt.base.errors import LimitError as LimitError
+    from lbopt.base.errors import MissingExtraError as MissingExtraError
+    from lbopt.base.errors import ModelError as ModelError
+    from lbopt.base.errors import OptionError as OptionError
+    from lbopt.base.errors import SolverError as SolverError
+    from lbopt.base.table import Table as Table
+    from lbopt.convex.program import Program as Program
+    from lbopt.convex.program import UncertifiedSolution as UncertifiedSolution
+    from lbopt.mdp.model import MDP as MDP
+    from lbopt.mdp.rewards import Bernoulli as Bernoulli
+    from lbopt.mdp.rewards import Bounded as Bounded
+    from lbopt.mdp.rewards import Gaussian as Gaussian
+    from lbopt.mdp.transitions import Transitions as Transitions
+    from lbopt.proofs.verdict import Verification as Verification
+    from lbopt.proofs.verifier import verify as verify
+
+_SUBPACKAGES = ("instances",)
+_NAMES_BY_MODULE = {
+    "base.bracket": ("Bracket",),
+    "base.errors": (
+        "LboptError",
+        "LimitError",
+        "MissingExtraError",
+        "ModelError",
+        "OptionError",
+        "SolverError",
+    ),
+    "base.table": ("Table",),
+    "convex.program": ("Program", "UncertifiedSolution"),
+    "mdp.model": ("MDP",),
+    "mdp.rewards": ("Bernoulli", "Bounded", "Gaussian"),
+    "mdp.transitions": ("Transitions",),
+    "proofs.verdict": ("Verification",),
+    "proofs.verifier": ("verify",),
+}
+_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = ["__version__", *_SUBPACKAGES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"lbopt.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"lbopt.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'lbopt' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, option checks, clocks and tables."""

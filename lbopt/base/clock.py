@@ -1,0 +1,39 @@
+"""Time limits and timings."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+
+class Clock:
+    """Counts down a time limit, and adds up the time of named phases."""
+
+    def __init__(self, limit: float = math.inf) -> None:
+        self.limit = limit
+        self._start = perf_counter()
+        self._phases: dict[str, float] = {}
+
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.limit - self.elapsed)
+
+    @property
+    def expired(self) -> bool:
+        return self.elapsed >= self.limit
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        start = perf_counter()
+        try:
+            yield
+        finally:
+            self._phases[name] = self._phases.get(name, 0.0) + perf_counter() - start
+
+    def timings(self) -> dict[str, float]:
+        """Seconds by phase, and in total."""
+        return {**self._phases, "total": self.elapsed}

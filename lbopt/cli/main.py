@@ -1,0 +1,53 @@
+"""Parse the command line and report errors."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from lbopt.base.errors import LboptError
+from lbopt.base.version import VERSION
+
+# Each module has `add_arguments(parser)` and `run(arguments) -> exit code`, and its docstring
+# is the help. It reaches the library through `lbopt.<name>`, so that --help stays light.
+COMMANDS = {
+    "reproduce": "lbopt.cli.reproduce",
+}
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lbopt",
+        description="Certified regret lower bounds and maximum state entropy for tabular MDPs.",
+    )
+    parser.add_argument("--version", action="version", version=f"lbopt {VERSION}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module_name in COMMANDS.items():
+        module = import_module(module_name)
+        # An abbreviation that works today would break when a later flag shares its start.
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print JSON")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has left; keep Python's last flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (LboptError, OSError) as error:
+        print(f"lbopt: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("lbopt: interrupted", file=sys.stderr)
+        return INTERRUPTED

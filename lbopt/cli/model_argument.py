@@ -1,0 +1,108 @@
+"""The MODEL argument that most commands take."""
+
+import argparse
+import inspect
+import json
+import re
+from typing import Any
+
+from lbopt import instances
+from lbopt.base.errors import OptionError
+from lbopt.mdp.model import MDP
+from lbopt.mdp.rewards import Bernoulli, Bounded, Gaussian, RewardFamily
+
+MODEL_HELP = (
+    "gym:ID or a named instance, with parameters after a colon, as in "
+    "gym:FrozenLake-v1:map_name=8x8 or binary_tree:depth=4,epsilon=0.05. "
+    f"Instances: {', '.join(instances.NAMED)}"
+)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--horizon", type=int, help="the number of stages")
+    parser.add_argument("--initial", help="the start state, by name or index")
+    parser.add_argument(
+        "--rewards",
+        metavar="FAMILY",
+        help="gaussian, bernoulli or bounded[:low=0,high=1] (default: the model's own)",
+    )
+    parser.add_argument("--sigma", type=float, help="standard deviation of Gaussian rewards")
+
+
+def read_model(arguments: argparse.Namespace) -> MDP:
+    mdp = named_model(arguments.model, arguments.horizon)
+    if arguments.initial is not None:
+        named = arguments.initial in (mdp.state_names or ())
+        mdp = mdp.replace(initial=arguments.initial if named else _value(arguments.initial))
+    family = _reward_family(arguments.rewards, arguments.sigma)
+    return mdp if family is None else mdp.replace(reward_family=family)
+
+
+def named_model(text: str, horizon: int | None) -> MDP:
+    name, _, rest = text.partition(":")
+    if name == "gym":
+        name, rest = re.split(r"[:,]|$", rest, maxsplit=1)
+        return MDP.from_gymnasium(name, **_with_horizon(_parameters(rest), horizon))
+    name = name.lower().replace("-", "_")
+    if name not in instances.NAMED:
+        raise OptionError(f"There is no model {text!r}. Give {MODEL_HELP}.")
+    build, parameters = instances.NAMED[name], _parameters(rest)
+    signature = inspect.signature(build)
+    if "horizon" in signature.parameters:
+        parameters = _with_horizon(parameters, horizon)
+    try:
+        signature.bind(**parameters)
+    except TypeError as error:
+        raise OptionError(
+            f"{name}: {error}. It takes: {', '.join(signature.parameters)}."
+        ) from None
+    mdp = build(**parameters)
+    return mdp if horizon in (None, mdp.horizon) else mdp.replace(horizon=horizon)
+
+
+def _with_horizon(parameters: dict[str, Any], horizon: int | None) -> dict[str, Any]:
+    if horizon is not None and parameters.setdefault("horizon", horizon) != horizon:
+        raise OptionError("The horizon is given twice, with different values. Give it once.")
+    return parameters
+
+
+def _parameters(text: str) -> dict[str, Any]:
+    """Read `a=1,b=[2,3]`. A comma separates only where a new name follows."""
+    parameters = {}
+    for item in re.split(r",\s*(?=[\w-]+\s*=)", text) if text else ():
+        key, equals, value = item.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals or key in parameters:
+            raise OptionError(f"Cannot read the parameter {item!r}. Give each once, as name=value.")
+        parameters[key] = _value(value.strip())
+    return parameters
+
+
+def _value(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if "," in text and '"' not in text:
+        return [_value(item.strip()) for item in text.strip("[]").split(",")]
+    for read in (json.loads, float):
+        try:
+            return read(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _reward_family(text: str | None, sigma: float | None) -> RewardFamily | None:
+    if text is None and sigma is None:
+        return None
+    name, _, rest = (text or "gaussian").lower().partition(":")
+    parameters = _parameters(rest)
+    if name == "gaussian" and not parameters:
+        return Gaussian(sigma=1.0 if sigma is None else sigma)
+    if sigma is not None:
+        raise OptionError(f"--sigma is for Gaussian rewards, not {text!r}. Drop one of the two.")
+    if name == "bernoulli" and not parameters:
+        return Bernoulli()
+    if name == "bounded" and parameters.keys() <= {"low", "high"}:
+        return Bounded(**parameters)
+    raise OptionError(f"--rewards is {text!r}. Give gaussian, bernoulli or bounded:low=0,high=1.")

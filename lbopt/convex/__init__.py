@@ -1,0 +1,1 @@
+"""Compiled programs and their back ends. Only `backends` calls a CVXPY solver."""

@@ -1,0 +1,96 @@
+"""A compiled program that users inspect, extend and solve."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+
+from lbopt.base import checks
+from lbopt.base.arrays import Array
+from lbopt.base.clock import Clock
+from lbopt.base.errors import OptionError, SolverError
+from lbopt.convex import backends
+
+ACCURACY = 1e-8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UncertifiedSolution:
+    """What a solver claims about a program. Nothing here has been checked."""
+
+    value: float
+    solver: str
+    solver_status: str
+    values: dict[str, Array]
+    status: str = "uncertified"
+    certificate: None = None
+
+    def __repr__(self) -> str:
+        return f"uncertified: {self.solver} reports {self.value:.9g} ({self.solver_status})"
+
+
+class Program(cp.Problem):
+    """A `cvxpy.Problem` with names.
+
+    Attributes:
+        expressions: The quantities of the program by name, in the user's units. They are
+            attributes too, as in `program.allocation`.
+        groups: The constraints by name, each group a list.
+    """
+
+    def __init__(
+        self,
+        objective: Any,
+        groups: dict[str, list[Any]],
+        expressions: dict[str, Any],
+        *,
+        cone: str,
+        unit: float = 1.0,
+        certify: Callable[["Program", str, Clock], Any] | None = None,
+    ) -> None:
+        super().__init__(objective, [c for group in groups.values() for c in group])
+        self.groups, self.expressions = groups, expressions
+        self._cone, self._unit, self._certify = cone, unit, certify
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__dict__.get("expressions", ()):
+            return self.expressions[name]
+        raise AttributeError(f"The program has no {name!r}. See program.expressions.")
+
+    def extend(self, *constraints: Any, objective: Any = None) -> "Program":
+        """A new program with more constraints, or another objective. Its answer is uncertified."""
+        added = [c for item in constraints for c in (item if isinstance(item, list) else [item])]
+        if not all(isinstance(c, cp.Constraint) for c in added):
+            raise OptionError("extend takes CVXPY constraints, such as program.regret <= 10.")
+        return Program(
+            self.objective if objective is None else objective,
+            {**self.groups, "added": self.groups.get("added", []) + added},
+            self.expressions,
+            cone=self._cone,
+            unit=self._unit if objective is None else 1.0,
+        )
+
+    def answer(self, *, solver: str | None = None, time_limit: float | None = 60) -> Any:
+        """Solve, and return a certified result, or an `UncertifiedSolution` if it was changed.
+
+        CVXPY's own `solve` works too, and returns the solver's unchecked number.
+        """
+        clock = Clock(checks.seconds(time_limit))
+        names = backends.suitable_solvers(self._cone)[:3]
+        if solver is not None:
+            names = [backends.solver_name(solver, self._cone)]
+        # Solvers' tolerances are absolute, so they are shown an objective near 1.
+        scaled = cp.Problem(self.objective * (1 / self._unit), self.constraints)
+        for name in names:
+            with clock.phase("solve"):
+                status = backends.solve(scaled, name, accuracy=ACCURACY, seconds=clock.remaining)
+            if backends.has_point(status) and self._certify is not None:
+                return self._certify(self, name, clock)
+            if backends.has_point(status):
+                values = {key: item.value for key, item in self.expressions.items()}
+                return UncertifiedSolution(float(self.objective.value), name, status, values)
+            if status != "solver_error" and self._certify is None:
+                return UncertifiedSolution(math.nan, name, status, {})
+        raise SolverError(f"{', '.join(names)} gave no answer ({status}). Try another solver.")

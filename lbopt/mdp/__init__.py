@@ -1,0 +1,1 @@
+"""The immutable sparse model, and planning in it."""

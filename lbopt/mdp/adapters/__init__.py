@@ -1,0 +1,1 @@
+"""Other libraries' models, read into the arguments of `MDP`."""

@@ -1,0 +1,163 @@
+"""Turn what users pass for a model into checked arrays."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.arrays import EPSILON, Array, frozen
+from lbopt.base.errors import LimitError, ModelError
+
+MAX_TRIPLES = 50_000_000
+MAX_HORIZON = 100_000
+MAX_TRANSITIONS = 100_000_000
+# Wide enough for rows that were float32 once, even if they arrive as float64.
+SUM_TOLERANCE = 2e-6
+
+
+def check_size(horizon: int, states: int, actions: int, transitions: int = 0) -> None:
+    """Refuse a model past the limits. Call it before allocating the model's arrays."""
+    if horizon > MAX_HORIZON:
+        raise LimitError(f"The horizon is {horizon:,}; the limit is {MAX_HORIZON:,}. Shorten it.")
+    if horizon * states * actions > MAX_TRIPLES:
+        raise LimitError(
+            f"The model has {horizon:,} stages x {states:,} states x {actions:,} actions; the "
+            f"limit is {MAX_TRIPLES:,} triples. Shorten the horizon or use fewer states."
+        )
+    if transitions > MAX_TRANSITIONS:
+        raise LimitError(
+            f"The model has {transitions:,} transitions; the limit is {MAX_TRANSITIONS:,}. "
+            "Use a smaller or sparser model."
+        )
+
+
+@dataclass(frozen=True)
+class Names:
+    """The user's names for states and actions, where there are any."""
+
+    states: tuple[str, ...] | None
+    actions: tuple[str, ...] | None
+
+    def state(self, state: int) -> str | int:
+        return self.states[state] if self.states else int(state)
+
+    def action(self, action: int) -> str | int:
+        return self.actions[action] if self.actions else int(action)
+
+    def place(self, stage: int | None, state: int, action: int | None = None) -> str:
+        """A triple or node in words. No stage means every stage."""
+        words = "every stage" if stage is None else f"stage {stage}"
+        words += f", state {self.state(state)!r}"
+        return words if action is None else f"{words}, action {self.action(action)!r}"
+
+    def first(self, wrong: Array) -> tuple[tuple[int, ...], str]:
+        """The index and the place of the first true entry of a (1 or H, S[, A]) mask."""
+        index = tuple(int(i) for i in np.unravel_index(np.argmax(wrong), wrong.shape))
+        return index, self.place(index[0] if len(wrong) > 1 else None, *index[1:])
+
+
+def read_names(kind: str, names: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
+        raise ModelError(f"{kind}_names must be a list of {count} names, one for each {kind}.")
+    texts = tuple(str(name) for name in names)
+    repeated, times = Counter(texts).most_common(1)[0]
+    if times > 1:
+        raise ModelError(f"The {kind} name {repeated!r} is used {times} times. Rename the repeats.")
+    return texts
+
+
+def numeric(name: str, values: Any) -> Array:
+    """A real array in the type that it came in. It may share memory with the input."""
+    if np.ma.is_masked(values):
+        raise ModelError(f"{name} has masked entries. Fill them, and use available= as the mask.")
+    try:
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} is not a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ModelError(f"{name} holds {array.dtype} values. Give real numbers.")
+    return array
+
+
+def precision_of(array: Any) -> float:
+    """The relative rounding error of the array's number type."""
+    return max(EPSILON, float(np.finfo(array.dtype).eps)) if array.dtype.kind == "f" else EPSILON
+
+
+def per_triple(name: str, values: Any, shape: tuple[int, int, int], dtype: type = float) -> Array:
+    """A private (1 or H, S, A) copy of an (S, A) or (H, S, A) array. Equal stages become one."""
+    array = numeric(name, values)
+    if array.shape == shape[1:]:
+        array = array[None]
+    if array.shape not in (shape, (1, *shape[1:])):
+        raise ModelError(
+            f"{name} has shape {array.shape}. Give (S, A) = {shape[1:]} or (H, S, A) = {shape}."
+        )
+    if dtype is bool and not np.isin(array, (0, 1)).all():
+        raise ModelError(f"{name} holds values other than true and false. Give a boolean mask.")
+    if all(np.array_equal(stage, array[0]) for stage in array[1:]):
+        array = array[:1]
+    return frozen(np.array(array, dtype=dtype, order="C"))
+
+
+def state_index(role: str, state: Any, names: Names, count: int) -> int:
+    if isinstance(state, str) and names.states and state in names.states:
+        return names.states.index(state)
+    if isinstance(state, Integral) and not isinstance(state, bool) and 0 <= int(state) < count:
+        return int(state)
+    by_name = f" or a name such as {names.states[0]!r}" if names.states else ""
+    raise ModelError(
+        f"The {role} state {state!r} is not in the model. "
+        f"Give an index from 0 to {count - 1}{by_name}."
+    )
+
+
+def read_initial(initial: Any, names: Names, count: int) -> Array:
+    """The initial distribution, from a state, a {state: probability} dict or a vector."""
+    if isinstance(initial, np.ndarray) and initial.ndim == 0:
+        initial = initial.item()
+    if np.isscalar(initial) or initial is None:
+        initial = {initial: 1.0}
+    if isinstance(initial, dict):
+        states = [state_index("initial", state, names, count) for state in initial]
+        initial = np.bincount(states or [0], numeric("initial", [*initial.values()] or [0]), count)
+    weights = np.array(numeric("initial", initial), dtype=np.float64)
+    if weights.shape != (count,):
+        raise ModelError(f"initial has shape {weights.shape}. Give a state or {count} weights.")
+    if not (weights >= 0).all():
+        state = int(np.argmin(weights >= 0))
+        raise ModelError(
+            f"The initial probability of state {names.state(state)!r} is {weights[state]}. "
+            "Give a number from 0 to 1."
+        )
+    total = weights.sum()
+    if not abs(total - 1) <= SUM_TOLERANCE:
+        raise ModelError(f"The initial probabilities sum to {total:.9g}. Make them sum to 1.")
+    return frozen(weights / total if abs(total - 1) > count * EPSILON else weights)
+
+
+def read_terminal(terminal: Any, names: Names, count: int) -> Array:
+    """The mask of terminal states, from a mask, one state or a collection of states."""
+    mask = np.zeros(count, dtype=bool)
+    if terminal is None:
+        return frozen(mask)
+    states = [terminal] if np.isscalar(terminal) else list(terminal)
+    if states and all(isinstance(state, bool | np.bool_) for state in states):
+        if len(states) != count:
+            raise ModelError(f"The terminal mask has {len(states)} entries. Give {count}.")
+        return frozen(np.array(states))
+    indices = [state_index("terminal", state, names, count) for state in states]
+    if len(indices) == count > 1 and max(indices) <= 1:
+        raise ModelError(
+            f"terminal={indices} could be a mask or a list of states. "
+            "Give a boolean mask, or list each terminal state once."
+        )
+    mask[indices] = True
+    return frozen(mask)

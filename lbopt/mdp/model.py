@@ -1,0 +1,113 @@
+"""The model that users hold."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.bracket import Bracket
+from lbopt.base.errors import ModelError
+from lbopt.mdp import planning, policies
+from lbopt.mdp.adapters.gymnasium import gymnasium_arguments
+from lbopt.mdp.policy_gap import min_policy_gap
+from lbopt.mdp.rewards import RewardFamily
+from lbopt.mdp.tables import UNIT_GAUSSIAN, ModelTables
+
+
+class MDP(ModelTables):
+    """An immutable finite-horizon MDP. Stages, states and actions count from 0.
+
+    Args:
+        P: (S, A, S) or (H, S, A, S); a sparse (S * A, S) matrix, or a list with one per stage;
+            or a `Transitions` table.
+        R: Mean rewards, (S, A) or (H, S, A). The entropy programs need none.
+        horizon: The number of stages H. P or R may imply it.
+        initial: A state, a {state: probability} dict or a distribution.
+        available: A mask of the actions that exist, (S, A) or (H, S, A).
+        terminal: The states whose entry ends the episode, as a list or a mask.
+        reward_family: `Gaussian`, `Bernoulli` or `Bounded`.
+        state_names, action_names: Names for messages and tables.
+        reward_follows_successor: Whether the source's rewards vary with the successor.
+        precision: The relative error of the numbers in P and R. It sets the default tie
+            tolerance, and is read from their number type unless given.
+        grid_shape: (rows, columns), if the states are the cells of a map, row by row.
+        warnings: What a reader of the model's results should know about its source.
+    """
+
+    @classmethod
+    def from_gymnasium(
+        cls,
+        env: Any,
+        *,
+        horizon: int | None = None,
+        initial: Any = None,
+        reward_family: RewardFamily = UNIT_GAUSSIAN,
+        **options: Any,
+    ) -> Self:
+        """Read a Gymnasium environment with a transition table, or make one from its id.
+
+        `options` go to `gymnasium.make`. The horizon defaults to the environment's step limit,
+        and `initial` to its own start.
+        """
+        arguments = gymnasium_arguments(env, horizon, initial, options)
+        return cls(**arguments, reward_family=reward_family)
+
+    def plan(self, *, tie_tol: float | None = None) -> planning.Plan:
+        """Values, gaps and the optimal support together."""
+        return self._default_plan if tie_tol is None else planning.make_plan(self, tie_tol)
+
+    @cached_property
+    def _default_plan(self) -> planning.Plan:
+        return planning.make_plan(self)
+
+    def optimal_values(self) -> Array:
+        """V*, (H, S)."""
+        return self.plan().values
+
+    def optimal_q_values(self) -> Array:
+        """Q*, (H, S, A), with NaN for unavailable actions."""
+        return np.where(self.available, planning.backward_induction(self)[1], np.nan)
+
+    def optimal_return(self) -> float:
+        return float(self.initial @ self.optimal_values()[0])
+
+    def optimal_policy(self) -> Array:
+        """(H, S): the lowest optimal action."""
+        return (self.available & (self.gaps() == 0)).argmax(axis=2)
+
+    def gaps(self, *, tie_tol: float | None = None) -> Array:
+        """V* - Q*, (H, S, A), with 0 for ties and for unavailable actions."""
+        return self.plan(tie_tol=tie_tol).gaps
+
+    def optimal_support(self, *, tie_tol: float | None = None) -> Array:
+        """(H, S, A): the triples that some optimal policy plays."""
+        return self.plan(tie_tol=tie_tol).support
+
+    def assumption_1_holds(self, *, tie_tol: float | None = None) -> bool:
+        """Whether all optimal policies have the same state distribution at every stage."""
+        return planning.assumption_1_holds(self, self.plan(tie_tol=tie_tol))
+
+    def min_policy_gap(self, *, tie_tol: float | None = None) -> Bracket:
+        """Γ_min. The sides are equal unless ties leave very many optimal policies."""
+        return min_policy_gap(self, self.plan(tie_tol=tie_tol))
+
+    def occupancy(self, policy: Any) -> Array:
+        """(H, S, A): the probability that the policy plays each triple.
+
+        A policy is integer actions, (S,) or (H, S), or probabilities, (S, A) or (H, S, A).
+        """
+        return policies.occupancy(self, policies.read_policy(self, policy))
+
+    def policy_value(self, policy: Any) -> float:
+        return float((self.occupancy(policy) * self.rewards).sum())
+
+    def policy_gap(self, policy: Any) -> float:
+        """The optimal return less the policy's, summed from gaps so that nothing cancels."""
+        return float((self.occupancy(policy) * self.gaps()).sum())
+
+
+def require_model(mdp: object) -> MDP:
+    if not isinstance(mdp, MDP):
+        raise ModelError(f"Expected an lbopt.MDP, not {type(mdp).__name__}. Build one first.")
+    return mdp

@@ -1,0 +1,305 @@
+"""The checked data of a model. `MDP` adds planning and adapters on top."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from lbopt.base import checks
+from lbopt.base.arrays import EPSILON, Array, frozen
+from lbopt.base.errors import ModelError, OptionError
+from lbopt.mdp import inputs
+from lbopt.mdp.rewards import Gaussian, RewardFamily
+from lbopt.mdp.transitions import Transitions, checked, freeze_sparse, read_transitions
+
+UNIT_GAUSSIAN = Gaussian(sigma=1.0)
+
+
+class ModelTables:
+    """Immutable tables. Arrays indexed by triple are read-only (H, S, A) views."""
+
+    transitions: Transitions
+    shape: tuple[int, int, int]
+    names: inputs.Names
+    initial: Array
+    terminal: Array
+    reward_family: RewardFamily
+    reward_follows_successor: bool
+    precision: float
+    grid_shape: tuple[int, int] | None
+    warnings: tuple[str, ...]
+    _rewards: Array | None
+    _available: Array
+    _playable: Array
+
+    def __init__(
+        self,
+        P: Any,
+        R: Any = None,
+        *,
+        horizon: int | None = None,
+        initial: Any = 0,
+        available: Any = None,
+        terminal: Any = None,
+        reward_family: RewardFamily = UNIT_GAUSSIAN,
+        state_names: Sequence[Any] | None = None,
+        action_names: Sequence[Any] | None = None,
+        reward_follows_successor: bool = False,
+        precision: float | None = None,
+        grid_shape: tuple[int, int] | None = None,
+        warnings: Sequence[str] = (),
+    ) -> None:
+        if horizon is not None:
+            horizon = checks.integer("horizon", horizon, error=ModelError)
+        if not isinstance(reward_family, RewardFamily):
+            raise ModelError(
+                f"reward_family is {reward_family!r}. "
+                "Give lbopt.Gaussian(), lbopt.Bernoulli() or lbopt.Bounded()."
+            )
+        R = None if R is None else inputs.numeric("R", R)
+        table = read_transitions(P, () if R is None else R.shape, horizon)
+        states, actions = table.n_states, table.n_actions
+        shape = (_horizon(horizon, table, P, R), states, actions)
+        inputs.check_size(*shape, table.matrix.nnz)
+        names = inputs.Names(
+            inputs.read_names("state", state_names, states),
+            inputs.read_names("action", action_names, actions),
+        )
+        terminal = inputs.read_terminal(terminal, names, states)
+        available = np.ones(shape[1:], bool) if available is None else available
+        available = inputs.per_triple("available", available, shape, bool)
+        playable = frozen(available & ~terminal[:, None])
+        table, shown_precision = checked(table, playable, names)
+        rewards = None
+        if R is not None:
+            rewards = _checked_rewards(R, playable, shape, names)
+            shown_precision = max(shown_precision, inputs.precision_of(R))
+        means = np.full((1, states, actions), np.nan) if rewards is None else rewards
+        reward_family.check(means, playable & (R is not None), shape, names)
+        if precision is not None:
+            precision = checks.number("precision", precision, at_least=0, below=1)
+        self.__dict__.update(
+            transitions=table,
+            shape=shape,
+            names=names,
+            initial=inputs.read_initial(initial, names, states),
+            terminal=terminal,
+            reward_family=reward_family,
+            reward_follows_successor=bool(reward_follows_successor),
+            precision=shown_precision if precision is None else max(precision, EPSILON),
+            grid_shape=_checked_grid(grid_shape, states),
+            warnings=tuple(map(str, warnings)),
+            _rewards=rewards,
+            _available=available,
+            _playable=playable,
+        )
+        self._check_actions()
+
+    def _check_actions(self) -> None:
+        idle = ~self._playable.any(axis=2) & ~self.terminal
+        # A state may lack actions at the stages at which it cannot occur.
+        if idle.any() and not idle.all(axis=0).any():
+            idle = idle & self.reachable
+        elif idle.any():
+            idle = np.all(idle, axis=0, keepdims=True)
+        if idle.any():
+            raise ModelError(
+                f"At {self.names.first(idle)[1]}, no action is available. "
+                "Make one available, or list the state in terminal=."
+            )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A model cannot be changed. Use mdp.replace({name}=...).")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("A model cannot be changed.")
+
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments that rebuild this model, in their most compact form."""
+
+        def compact(array: Array) -> Array:
+            return array[0] if len(array) == 1 else array
+
+        return {
+            "P": self.transitions,
+            "R": None if self._rewards is None else compact(self._rewards),
+            "horizon": self.horizon,
+            "initial": self.initial,
+            "available": compact(self._available),
+            "terminal": self.terminal,
+            "reward_family": self.reward_family,
+            "state_names": self.state_names,
+            "action_names": self.action_names,
+            "reward_follows_successor": self.reward_follows_successor,
+            "precision": self.precision,
+            "grid_shape": self.grid_shape,
+            "warnings": self.warnings,
+        }
+
+    def replace(self, **changes: Any) -> Self:
+        """A new model with some of the constructor's arguments changed."""
+        arguments = self.arguments()
+        for alias, name in (("transitions", "P"), ("rewards", "R")):
+            if alias in changes:
+                changes[name] = changes.pop(alias)
+        if unknown := sorted(changes.keys() - arguments.keys()):
+            raise OptionError(f"replace has no {unknown[0]!r}. Use: {', '.join(arguments)}.")
+        if "precision" in changes or ("P" in changes and "R" in changes):
+            return type(self)(**{**arguments, "precision": None, **changes})
+        # What is kept is no more precise for having been stored as float64.
+        model = type(self)(**{**arguments, **changes, "precision": None})
+        model.__dict__["precision"] = max(model.precision, self.precision)
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.arguments())
+
+    def __eq__(self, other: object) -> bool:
+        """Whether two models are the same process. Names and warnings do not count."""
+        if not isinstance(other, ModelTables):
+            return NotImplemented
+        return self is other or (
+            self.shape == other.shape
+            and self.transitions == other.transitions
+            and self.reward_family == other.reward_family
+            and all(
+                np.array_equal(getattr(self, name), getattr(other, name))
+                for name in ("_rewards", "_playable", "initial", "terminal")
+            )
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.transitions.matrix.nnz))
+
+    def __repr__(self) -> str:
+        horizon, states, actions = self.shape
+        return (
+            f"{type(self).__name__}(states={states}, actions={actions}, horizon={horizon}, "
+            f"{'stationary' if self.stationary else 'stage-dependent'})"
+        )
+
+    @property
+    def horizon(self) -> int:
+        return self.shape[0]
+
+    @property
+    def n_states(self) -> int:
+        return self.shape[1]
+
+    @property
+    def n_actions(self) -> int:
+        return self.shape[2]
+
+    @property
+    def state_names(self) -> tuple[str, ...] | None:
+        return self.names.states
+
+    @property
+    def action_names(self) -> tuple[str, ...] | None:
+        return self.names.actions
+
+    @property
+    def has_rewards(self) -> bool:
+        return self._rewards is not None
+
+    @property
+    def rewards(self) -> Array:
+        """Mean rewards."""
+        if self._rewards is None:
+            raise ModelError("The model has no rewards. Add them with mdp.replace(R=...).")
+        return np.broadcast_to(self._rewards, self.shape)
+
+    @property
+    def available(self) -> Array:
+        """The actions that can be played. A terminal state has none."""
+        return np.broadcast_to(self._playable, self.shape)
+
+    @property
+    def stationary_dynamics(self) -> bool:
+        """Whether the transitions and the available actions are the same at every stage."""
+        return self.transitions.n_layers == len(self._playable) == 1
+
+    @property
+    def stationary(self) -> bool:
+        """Whether the dynamics and the mean rewards are the same at every stage."""
+        return self.stationary_dynamics and (self._rewards is None or len(self._rewards) == 1)
+
+    def moves(self, stage: int) -> sparse.csr_array:
+        """(S * A, S) probabilities of moving to a state with the episode going on."""
+        return self._layers[stage if len(self._layers) > 1 else 0][0]
+
+    def endings(self, stage: int) -> sparse.csr_array:
+        """(S * A, S) probabilities of moving to a state and ending the episode there."""
+        return self._layers[stage if len(self._layers) > 1 else 0][1]
+
+    @cached_property
+    def _layers(self) -> list[tuple[sparse.csr_array, sparse.csr_array]]:
+        layers = []
+        for index in range(self.transitions.n_layers):
+            layer = self.transitions.layer(index)
+            moves, endings = layer[:, : self.n_states], layer[:, self.n_states :]
+            if self.terminal.any():
+                endings = endings + moves @ sparse.diags_array(self.terminal.astype(float))
+                moves = moves @ sparse.diags_array((~self.terminal).astype(float))
+            layers.append((freeze_sparse(moves), freeze_sparse(endings)))
+        return layers
+
+    def reached_by(self, allowed: Array) -> Array:
+        """The (H, S) nodes that some policy reaches with the (H, S, A) `allowed` actions."""
+        nodes = np.zeros(self.shape[:2], dtype=bool)
+        nodes[0] = (self.initial > 0) & ~self.terminal
+        for stage in range(self.horizon - 1):
+            played = (allowed[stage] & nodes[stage][:, None]).ravel()
+            nodes[stage + 1] = self.moves(stage).T @ played.astype(float) > 0
+        return nodes
+
+    @cached_property
+    def reachable(self) -> Array:
+        """The (H, S) nodes that some policy reaches with the episode still going on."""
+        return frozen(self.reached_by(self.available))
+
+
+def _rebuild(cls: type[ModelTables], arguments: dict[str, Any]) -> ModelTables:
+    return cls(**arguments)
+
+
+def _horizon(horizon: int | None, table: Transitions, P: Any, R: Array | None) -> int:
+    stages = {"P": table.n_layers if table.n_layers > 1 or getattr(P, "ndim", 0) == 4 else None}
+    stages["R"] = len(R) if R is not None and R.ndim == 3 else None
+    if R is not None and R.shape == (table.n_states, table.n_actions, table.n_states):
+        stages["R"] = None  # It may be meant per successor; its shape is checked later.
+    horizon = horizon or stages["P"] or stages["R"]
+    if horizon is None:
+        raise ModelError("The model needs a horizon. Pass horizon=, the number of stages.")
+    for name, count in stages.items():
+        if count not in (None, horizon):
+            raise ModelError(
+                f"{name} has {count} stages and the horizon is {horizon}. Make them agree."
+            )
+    return horizon
+
+
+def _checked_rewards(
+    R: Array, playable: Array, shape: tuple[int, int, int], names: inputs.Names
+) -> Array:
+    rewards = inputs.per_triple("R", R, shape)
+    wrong = ~np.isfinite(rewards)
+    if not wrong.any():
+        return rewards
+    if (wrong & playable).any():
+        index, place = names.first(wrong & playable)
+        raise ModelError(
+            f"At {place}, the reward is {np.broadcast_to(rewards, shape)[index]}. "
+            "Give a finite number, or mark the action in available=."
+        )
+    return inputs.per_triple("R", np.where(wrong, 0.0, rewards), shape)
+
+
+def _checked_grid(grid_shape: Any, states: int) -> tuple[int, int] | None:
+    if grid_shape is None:
+        return None
+    if np.shape(grid_shape) != (2,) or min(grid_shape) < 1 or np.prod(grid_shape) != states:
+        raise ModelError(f"grid_shape is {grid_shape}. Give (rows, columns) with {states} cells.")
+    return int(grid_shape[0]), int(grid_shape[1])

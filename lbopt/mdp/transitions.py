@@ -1,0 +1,205 @@
+"""The sparse transition table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from lbopt.base.arrays import EPSILON, Array, frozen, row_of_entries
+from lbopt.base.errors import ModelError
+from lbopt.mdp.inputs import SUM_TOLERANCE, Names, check_size, numeric, precision_of
+
+
+class Entries(NamedTuple):
+    """A table as parallel arrays, one entry per transition. `stage` is None if stationary."""
+
+    stage: Array | None
+    state: Array
+    action: Array
+    successor: Array
+    probability: Array
+    ends: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """Transition probabilities: one layer if stationary, otherwise one per stage.
+
+    Row (layer * S + state) * A + action of `matrix` is one distribution. Column s is
+    "move to s and go on", and column S + s is "move to s and end the episode".
+    """
+
+    matrix: sparse.csr_array
+    n_states: int
+    n_actions: int
+
+    @classmethod
+    def from_entries(
+        cls,
+        *,
+        state: Any,
+        action: Any,
+        successor: Any,
+        probability: Any,
+        n_states: int,
+        n_actions: int,
+        stage: Any = None,
+        horizon: int | None = None,
+        ends: Any = False,
+    ) -> "Transitions":
+        """Build a table from parallel arrays. Repeated entries add up.
+
+        `stage` needs `horizon`. `ends` marks the transitions that end the episode.
+        """
+        if stage is not None and horizon is None:
+            raise ModelError("Entries with a stage need horizon=, the number of stages.")
+        layers = 1 if stage is None or horizon is None else horizon
+        probability = numeric("probability", probability)
+        check_size(layers, n_states, n_actions, probability.size)
+        row = _indices("stage", 0 if stage is None else stage, layers) * n_states
+        row = (row + _indices("state", state, n_states)) * n_actions
+        row = row + _indices("action", action, n_actions)
+        column = _indices("successor", successor, n_states) + n_states * np.asarray(ends, bool)
+        try:
+            row, column, probability = map(np.ravel, np.broadcast_arrays(row, column, probability))
+        except ValueError as error:
+            raise ModelError("The entries' arrays differ in length. Make them equal.") from error
+        shape = (layers * n_states * n_actions, 2 * n_states)
+        if (probability < 0).any():
+            # A repeat must not cancel a negative entry before the model can report it.
+            cell = row * shape[1] + column
+            probability = np.where(
+                np.isin(cell, cell[probability < 0]), np.minimum(probability, 0), probability
+            )
+        kind = np.float32 if probability.dtype == np.float32 else np.float64
+        matrix = sparse.csr_array((probability.astype(kind), (row, column)), shape=shape)
+        return cls(matrix, n_states, n_actions)
+
+    @property
+    def n_layers(self) -> int:
+        return self.matrix.shape[0] // (self.n_states * self.n_actions)
+
+    def layer(self, index: int) -> sparse.csr_array:
+        """The (S * A, 2 S) rows of one layer."""
+        pairs = self.n_states * self.n_actions
+        return self.matrix[index * pairs : (index + 1) * pairs]
+
+    def entries(self) -> Entries:
+        stage, state, action = np.unravel_index(
+            row_of_entries(self.matrix.indptr), (self.n_layers, self.n_states, self.n_actions)
+        )
+        ends, successor = np.divmod(self.matrix.indices, self.n_states)
+        staged = stage if self.n_layers > 1 else None
+        return Entries(staged, state, action, successor, self.matrix.data, ends.astype(bool))
+
+    def toarray(self) -> Array:
+        """Dense (S, A, S) or (H, S, A, S) probabilities, whether or not the episode ends."""
+        check_size(1, 1, 1, self.matrix.shape[0] * self.n_states)
+        dense = (self.matrix[:, : self.n_states] + self.matrix[:, self.n_states :]).toarray()
+        dense = dense.reshape(self.n_layers, self.n_states, self.n_actions, self.n_states)
+        return dense[0] if self.n_layers == 1 else dense
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Transitions)
+            and (self.n_actions, self.matrix.shape) == (other.n_actions, other.matrix.shape)
+            and (self.matrix != other.matrix).nnz == 0
+        )
+
+
+def _indices(name: str, values: Any, count: int) -> Array:
+    array = numeric(name, values)
+    wrong = ~((array >= 0) & (array < count) & (array == np.floor(array)))
+    if wrong.any():
+        raise ModelError(f"A {name} is {array[wrong].flat[0]}. Give indices from 0 to {count - 1}.")
+    return array.astype(np.int64)
+
+
+def read_transitions(P: Any, reward_shape: tuple[int, ...], horizon: int | None) -> Transitions:
+    """Any accepted form of P as a table, not yet checked to be stochastic."""
+    if isinstance(P, Transitions):
+        return P
+    if isinstance(P, Sequence) and P and all(sparse.issparse(layer) for layer in P):
+        if any(layer.shape != P[0].shape for layer in P) or P[0].ndim != 2:
+            raise ModelError("The sparse stages of P differ in shape. Give each as (S * A, S).")
+        shape = (len(P), *_pair_shape(P[0].shape, reward_shape, stacked=False)[1:])
+        rows = sparse.vstack(P)
+    elif sparse.issparse(P) and P.ndim == 2:
+        shape, rows = _pair_shape(P.shape, reward_shape, stacked=True), P
+    else:
+        P = P if sparse.issparse(P) else numeric("P", P)
+        if P.ndim not in (3, 4) or P.shape[-1] != P.shape[-3] or 0 in P.shape:
+            raise ModelError(
+                f"P has shape {P.shape}. Give (S, A, S) or (H, S, A, S); "
+                "for (A, S, S) use MDP.from_mdptoolbox."
+            )
+        shape, rows = (1, *P.shape[:-1])[-3:], P
+    layers, states, actions = shape
+    check_size(max(layers, horizon or 1), states, actions, rows.size)
+    rows = rows.reshape((-1, states))
+    rows = sparse.csr_array(rows if rows.dtype == np.float32 else rows.astype(float, copy=False))
+    wide = (rows.shape[0], 2 * states)
+    return Transitions(sparse.csr_array((rows.data, rows.indices, rows.indptr), wide), *shape[1:])
+
+
+def _pair_shape(
+    shape: tuple[int, int], reward_shape: tuple[int, ...], *, stacked: bool
+) -> tuple[int, ...]:
+    rows, states = shape
+    actions = reward_shape[-1] if len(reward_shape) >= 2 else rows // max(states, 1)
+    pairs = states * actions
+    if pairs == 0 or rows % pairs or (rows != pairs and not stacked):
+        raise ModelError(
+            f"A sparse P has shape {shape}, and R has shape {reward_shape}. Give (S * A, S), with "
+            "row s * A + a for a pair; for one matrix per action use MDP.from_mdptoolbox."
+        )
+    return rows // pairs, states, actions
+
+
+def checked(table: Transitions, used: Array, names: Names) -> tuple[Transitions, float]:
+    """A private copy whose `used` rows sum to 1, and the precision that the input showed."""
+    matrix = sparse.csr_array(table.matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    shape = (table.n_layers, table.n_states, table.n_actions)
+    rows = row_of_entries(matrix.indptr)
+    bad = ~(np.isfinite(matrix.data) & (matrix.data >= 0))
+    if bad.any():
+        entry = int(np.argmax(bad))
+        _, place = names.first((np.arange(matrix.shape[0]) == rows[entry]).reshape(shape))
+        raise ModelError(
+            f"At {place}, the probability of moving to state "
+            f"{names.state(matrix.indices[entry] % table.n_states)!r} is {matrix.data[entry]}. "
+            "Give a number from 0 to 1."
+        )
+    totals = np.bincount(rows, matrix.data, matrix.shape[0]).reshape(shape)
+    used = np.any(used, axis=0, keepdims=True) if len(used) > table.n_layers else used
+    error = np.where(used, np.abs(totals - 1), 0)
+    if (error > SUM_TOLERANCE).any():
+        index, place = names.first(error > SUM_TOLERANCE)
+        remedy = "Make them sum to 1."
+        if totals[index] == 0:
+            remedy = "Add the transitions, or mark the action in available= or the state terminal."
+        raise ModelError(f"At {place}, the probabilities sum to {totals[index]:.9g}. {remedy}")
+    # Rows that are right to rounding stay as they are, so that saving and loading is exact.
+    off = error.ravel() > 2 * EPSILON * (np.diff(matrix.indptr) + 1)
+    matrix.data /= np.where(off, totals.ravel(), 1)[rows]
+    precision = max(precision_of(table.matrix), float(error.ravel()[off].max(initial=0)))
+    return _stored_once(Transitions(matrix, *shape[1:])), precision
+
+
+def _stored_once(table: Transitions) -> Transitions:
+    first = Transitions(table.layer(0), table.n_states, table.n_actions)
+    if all((table.layer(h) != first.matrix).nnz == 0 for h in range(1, table.n_layers)):
+        table = first
+    freeze_sparse(table.matrix)
+    return table
+
+
+def freeze_sparse(matrix: sparse.csr_array) -> sparse.csr_array:
+    matrix.sum_duplicates()
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        frozen(array)
+    return matrix

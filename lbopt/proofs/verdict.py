@@ -1,0 +1,44 @@
+"""What the verifier reports."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+PROVED, REFUTED, UNCHECKED = "proved", "refuted", "unchecked"
+
+
+class Finding(NamedTuple):
+    """The verdict on one side of a bracket, and the reason for it."""
+
+    verdict: str
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """Each side is "proved", "refuted" or "unchecked".
+
+    "refuted" means that the certificate does not support the claim, and "unchecked" that the
+    check ran out of time or does not know the certificate.
+    """
+
+    lower: str
+    upper: str
+    lower_reason: str
+    upper_reason: str
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return self.lower == self.upper == PROVED
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, object]:
+        return {"ok": self.ok, **vars(self)}
+
+    def __repr__(self) -> str:
+        return (
+            f"lower side {self.lower}: {self.lower_reason}\n"
+            f"upper side {self.upper}: {self.upper_reason}"
+        )

@@ -1,0 +1,42 @@
+"""The front door of the verifier."""
+
+from importlib import import_module
+from typing import Any
+
+from lbopt.base import checks
+from lbopt.base.clock import Clock
+from lbopt.base.errors import LboptError, OptionError
+from lbopt.mdp.model import MDP, require_model
+from lbopt.proofs.verdict import REFUTED, UNCHECKED, Finding, Verification
+
+# (kind, version) -> the module whose `check(mdp, result, clock)` gives the two findings.
+# Modules are named, not imported, so that a check loads only what it needs.
+CHECKERS = {
+    ("regret-excursions", 1): "lbopt.proofs.regret.check",
+}
+
+
+def verify(mdp: MDP, result: Any, *, time_limit: float | None = 60) -> Verification:
+    """Recheck both sides of a result from the model and the certificate, with no solver."""
+    clock = Clock(checks.seconds(time_limit))
+    lower, upper = _findings(require_model(mdp), result, clock)
+    return Verification(lower.verdict, upper.verdict, lower.reason, upper.reason, clock.elapsed)
+
+
+def _findings(mdp: MDP, result: Any, clock: Clock) -> tuple[Finding, Finding]:
+    def both(verdict: str, reason: str) -> tuple[Finding, Finding]:
+        return Finding(verdict, reason), Finding(verdict, reason)
+
+    if not hasattr(result, "certificate"):
+        raise OptionError(f"verify needs a result of lbopt, not {type(result).__name__}.")
+    if result.certificate is None:
+        return both(UNCHECKED, "the result carries no certificate")
+    if result.mdp != mdp:
+        return both(REFUTED, "the result is for another model")
+    try:
+        kind, version = result.certificate.kind, result.certificate.version
+        if (kind, version) not in CHECKERS:
+            return both(UNCHECKED, f"this lbopt does not know {kind!r} version {version}")
+        return import_module(CHECKERS[kind, version]).check(mdp, result, clock)
+    except (LboptError, AttributeError, IndexError, TypeError, ValueError) as error:
+        return both(REFUTED, f"the certificate is malformed: {error}")
