@@ -1,15 +1,34 @@
 """Tidy tables."""
 
+import csv
+import html
+import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from lbopt.base import markup
+from lbopt.base.atomic import FilePath, replacing, write_text
+from lbopt.base.bracket import round_down, round_up
+from lbopt.base.errors import LimitError
+from lbopt.base.extras import require
+
 SHOWN_ROWS = 200
+NOTEBOOK_ROWS = 30
+SHEET_ROWS = 1_048_575
+DIGITS = 7
 
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Named columns and one tuple per row. Cells are text, numbers, truth values or None."""
+    """Named columns and one tuple per row. Cells are text, numbers, truth values or None.
+
+    Text, HTML and LaTeX show 7 digits. They round a column with the word "lower" in its name
+    down, and one with "upper" up, so that a printed bracket is still true.
+    """
 
     columns: tuple[str, ...]
     rows: Sequence[tuple[Any, ...]]
@@ -22,22 +41,116 @@ class Table:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def to_text(self, *, max_rows: int | None = None) -> str:
-        shown = self.rows[:max_rows]
-        cells = [list(self.columns)] + [[cell_text(cell) for cell in row] for row in shown]
+        cells = [list(self.columns), *map(self._texts, self.rows[:max_rows])]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = [
             "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
             for row in cells
         ]
-        if len(shown) < len(self.rows):
-            lines.append(f"... and {len(self.rows) - len(shown):,} more rows")
-        return "\n".join(lines)
+        return "\n".join(lines + self._left_out(max_rows))
+
+    def to_html(self, *, max_rows: int | None = None) -> str:
+        def line(tag: str, texts: Sequence[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in texts) + "</tr>"
+
+        return "\n".join(
+            [
+                # These classes stop a notebook from typesetting a name between dollar signs.
+                '<table class="tex2jax_ignore mathjax_ignore">',
+                f"<thead>{line('th', self.columns)}</thead><tbody>",
+                *(line("td", self._texts(row)) for row in self.rows[:max_rows]),
+                "</tbody></table>",
+                *(f"<p>{note}</p>" for note in self._left_out(max_rows)),
+            ]
+        )
+
+    def to_csv(self, path: FilePath | None = None) -> str:
+        """CSV with every digit, written to `path` if there is one.
+
+        Text is quoted, and gets a leading apostrophe where a spreadsheet would run it.
+        """
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        for row in (self.columns, *self.rows):
+            writer.writerow(markup.not_a_formula(x) if isinstance(x, str) else x for x in _own(row))
+        text = buffer.getvalue()
+        if path is not None:
+            # Without the mark, Excel reads UTF-8 as the local code page.
+            write_text(path, text if text.isascii() else "\ufeff" + text)
+        return text
+
+    def to_latex(self, path: FilePath | None = None) -> str:
+        """A `tabular` that needs no package, written to `path` if there is one."""
+        body = [
+            [
+                markup.latex_number(text) if _is_number(cell) else markup.latex_text(text)
+                for cell, text in zip(_own(row), self._texts(row), strict=True)
+            ]
+            for row in self.rows
+        ]
+        sides = "".join(
+            "r" if any(_is_number(row[index]) for row in self.rows) else "l"
+            for index in range(len(self.columns))
+        )
+        header, *lines = (
+            " & ".join(cells) + " \\\\\n" for cells in (map(markup.latex_text, self.columns), *body)
+        )
+        text = "\\hline\n".join(
+            [f"\\begin{{tabular}}{{{sides}}}\n", header, "".join(lines), "\\end{tabular}\n"]
+        )
+        if path is not None:
+            write_text(path, text)
+        return text
+
+    def to_excel(self, path: FilePath) -> None:
+        """An xlsx workbook. Unlike CSV, it can tell a spreadsheet that the name 01 is text."""
+        if len(self) > SHEET_ROWS:
+            raise LimitError(f"A sheet holds {SHEET_ROWS:,} rows, not {len(self):,}. Use to_csv.")
+        openpyxl = require("openpyxl", "Writing xlsx")
+
+        def typed(value: Any) -> Any:
+            if isinstance(value, str) or (isinstance(value, float) and not math.isfinite(value)):
+                value = openpyxl.cell.WriteOnlyCell(sheet, markup.printable(str(value)))
+                value.data_type, value.number_format = "s", "@"
+            return value
+
+        with replacing(path) as file:
+            book = openpyxl.Workbook(write_only=True)
+            sheet = book.create_sheet()
+            for row in (self.columns, *self.rows):
+                sheet.append([typed(value) for value in _own(row)])
+            book.save(file)
+
+    def to_pandas(self) -> Any:
+        return require("pandas", "A data frame").DataFrame(list(self.rows), columns=self.columns)
+
+    def _texts(self, row: Sequence[Any]) -> list[str]:
+        return [cell_text(cell, name) for cell, name in zip(_own(row), self.columns, strict=True)]
+
+    def _left_out(self, max_rows: int | None) -> list[str]:
+        count = 0 if max_rows is None else len(self) - max_rows
+        return [f"... and {count:,} more rows"] if count > 0 else []
 
     def __repr__(self) -> str:
         return self.to_text(max_rows=SHOWN_ROWS)
 
+    def _repr_html_(self) -> str:
+        return self.to_html(max_rows=NOTEBOOK_ROWS)
 
-def cell_text(cell: Any) -> str:
-    if cell is None:
-        return ""
-    return f"{cell:.7g}" if isinstance(cell, float) else str(cell)
+
+def cell_text(cell: Any, column: str = "") -> str:
+    if not isinstance(cell, float):
+        return "" if cell is None else markup.printable(str(cell))
+    words = column.lower().replace("_", " ").split()
+    if "lower" in words:
+        return round_down(cell, DIGITS)
+    return round_up(cell, DIGITS) if "upper" in words else f"{cell:.{DIGITS}g}"
+
+
+def _own(row: Sequence[Any]) -> list[Any]:
+    """The row with NumPy's scalars as Python's own."""
+    return [cell.item() if isinstance(cell, np.generic) else cell for cell in row]
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
