@@ -4,13 +4,14 @@ import csv
 import html
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lbopt.base import markup
+from lbopt.base.arrays import Array
 from lbopt.base.atomic import FilePath, replacing, write_text
 from lbopt.base.bracket import round_down, round_up
 from lbopt.base.errors import LimitError
@@ -136,6 +137,23 @@ class Table:
 
     def _repr_html_(self) -> str:
         return self.to_html(max_rows=NOTEBOOK_ROWS)
+
+
+class ColumnRows(Sequence[tuple[Any, ...]]):
+    """Rows read from parallel arrays on demand, so that a long table costs little until used."""
+
+    def __init__(self, *columns: Array) -> None:
+        self._columns = columns
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*(column.tolist() for column in self._columns), strict=True)
+
+    def __getitem__(self, index: Any) -> Any:
+        parts = [column[index] for column in self._columns]
+        return ColumnRows(*parts) if isinstance(index, slice) else tuple(_own(parts))
 
 
 def cell_text(cell: Any, column: str = "") -> str:

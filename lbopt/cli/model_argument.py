@@ -3,7 +3,9 @@
 import argparse
 import inspect
 import json
+import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from lbopt import instances
@@ -12,7 +14,8 @@ from lbopt.mdp.model import MDP
 from lbopt.mdp.rewards import Bernoulli, Bounded, Gaussian, RewardFamily
 
 MODEL_HELP = (
-    "gym:ID or a named instance, with parameters after a colon, as in "
+    "a file (.yaml, .json, .csv, .tsv, .xlsx, .npz), gym:ID or a named instance. "
+    "The last two take parameters after a colon, as in "
     "gym:FrozenLake-v1:map_name=8x8 or binary_tree:depth=4,epsilon=0.05. "
     f"Instances: {', '.join(instances.NAMED)}"
 )
@@ -28,23 +31,56 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="gaussian, bernoulli or bounded[:low=0,high=1] (default: the model's own)",
     )
     parser.add_argument("--sigma", type=float, help="standard deviation of Gaussian rewards")
+    parser.add_argument("--sheet", help="the sheet to read, if a workbook has several tables")
 
 
 def read_model(arguments: argparse.Namespace) -> MDP:
+    def start(names: Sequence[str]) -> Any:
+        return arguments.initial if arguments.initial in names else _value(arguments.initial)
+
+    family = _reward_family(arguments.rewards, arguments.sigma)
+    if _is_file(arguments.model):
+        from lbopt.formats.files import load_model
+
+        _protect(arguments.model, getattr(arguments, "output", None))
+        return load_model(
+            arguments.model,
+            horizon=arguments.horizon,
+            initial=None if arguments.initial is None else start,
+            reward_family=family,
+            sheet=arguments.sheet,
+        )
+    if arguments.sheet is not None:
+        raise OptionError("--sheet is for xlsx workbooks. Leave it out.")
     mdp = named_model(arguments.model, arguments.horizon)
     if arguments.initial is not None:
-        named = arguments.initial in (mdp.state_names or ())
-        mdp = mdp.replace(initial=arguments.initial if named else _value(arguments.initial))
-    family = _reward_family(arguments.rewards, arguments.sigma)
+        mdp = mdp.replace(initial=start(mdp.state_names or ()))
     return mdp if family is None else mdp.replace(reward_family=family)
+
+
+def _is_file(text: str) -> bool:
+    name = _instance_name(text.partition(":")[0])
+    if name == "gym" or name in instances.NAMED:
+        return False
+    return bool(re.search(r"\.[A-Za-z]\w*$|/", text)) or os.path.exists(text)
+
+
+def _instance_name(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def _protect(model: str, output: str | None) -> None:
+    paths = [os.path.expanduser(path) for path in (model, output or "")]
+    if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
+        raise OptionError(f"--output would overwrite the model, {model}. Give another name.")
 
 
 def named_model(text: str, horizon: int | None) -> MDP:
     name, _, rest = text.partition(":")
+    name = _instance_name(name)
     if name == "gym":
         name, rest = re.split(r"[:,]|$", rest, maxsplit=1)
         return MDP.from_gymnasium(name, **_with_horizon(_parameters(rest), horizon))
-    name = name.lower().replace("-", "_")
     if name not in instances.NAMED:
         raise OptionError(f"There is no model {text!r}. Give {MODEL_HELP}.")
     build, parameters = instances.NAMED[name], _parameters(rest)

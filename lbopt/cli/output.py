@@ -1,10 +1,49 @@
-"""Print a command's answer."""
+"""Print a command's answer, and save it."""
 
+import argparse
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+import lbopt
+from lbopt.base.atomic import writable
+from lbopt.base.errors import LboptError
+from lbopt.base.extras import require
+
+OUTPUTS = (".json", ".csv", ".tex", ".xlsx")
+
+
+def add_output_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        type=_output_file,
+        help="save the result as .json, which `lbopt verify` rechecks, "
+        "or its main table as .csv, .tex or .xlsx",
+    )
+
+
+def save_output(result: Any, arguments: argparse.Namespace) -> None:
+    """Write the result to --output, if that was given."""
+    if arguments.output is not None:
+        lbopt.save(result, arguments.output)
+
+
+def _output_file(text: str) -> str:
+    """Checked as the command line is read, so that a long run is not lost to a bad name."""
+    suffix = Path(text).suffix.lower()
+    if suffix not in OUTPUTS:
+        raise argparse.ArgumentTypeError(f"{text!r} must end in one of {', '.join(OUTPUTS)}.")
+    try:
+        writable(text)
+        if suffix == ".xlsx":
+            require("openpyxl", "Writing xlsx")
+    except LboptError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return text
 
 
 def show(text: object, data: Any, *, as_json: bool) -> None:

@@ -1,8 +1,10 @@
 """Turn what users pass for a model into checked arrays."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +18,8 @@ MAX_HORIZON = 100_000
 MAX_TRANSITIONS = 100_000_000
 # Wide enough for rows that were float32 once, even if they arrive as float64.
 SUM_TOLERANCE = 2e-6
+# Opens the warning of a reader that chose the start, which lapses once the user gives one.
+DEFAULT_START = "No start was given"
 
 
 def check_size(horizon: int, states: int, actions: int, transitions: int = 0) -> None:
@@ -41,7 +45,17 @@ class Names:
     states: tuple[str, ...] | None
     actions: tuple[str, ...] | None
 
-    def state(self, state: int) -> str | int:
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The index of each named state."""
+        return {name: state for state, name in enumerate(self.states or ())}
+
+    @cached_property
+    def numbered(self) -> dict[int, int]:
+        """The index of each state whose name reads as a whole number."""
+        return {int(x): state for x, state in self.index.items() if x.isdecimal() and len(x) < 12}
+
+    def state(self, state: int | np.integer) -> str | int:
         return self.states[state] if self.states else int(state)
 
     def action(self, action: int) -> str | int:
@@ -62,7 +76,9 @@ class Names:
 def read_names(kind: str, names: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
     if names is None:
         return None
-    if isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
+    # A set has no order, and a dict could map either way.
+    unordered = isinstance(names, str | set | frozenset | dict)
+    if unordered or not hasattr(names, "__len__") or len(names) != count:
         raise ModelError(f"{kind}_names must be a list of {count} names, one for each {kind}.")
     texts = tuple(str(name) for name in names)
     repeated, times = Counter(texts).most_common(1)[0]
@@ -75,11 +91,13 @@ def numeric(name: str, values: Any) -> Array:
     """A real array in the type that it came in. It may share memory with the input."""
     if np.ma.is_masked(values):
         raise ModelError(f"{name} has masked entries. Fill them, and use available= as the mask.")
+    if hasattr(values, "toarray") and math.prod(getattr(values, "shape", ())) > MAX_TRANSITIONS:
+        raise LimitError(f"{name} is sparse, of shape {values.shape}. Give one number per triple.")
     try:
         array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
         if array.dtype == object:
             array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ModelError(f"{name} is not a rectangular array of numbers: {error}") from error
     if array.dtype.kind not in "biuf":
         raise ModelError(f"{name} holds {array.dtype} values. Give real numbers.")
@@ -108,15 +126,31 @@ def per_triple(name: str, values: Any, shape: tuple[int, int, int], dtype: type 
 
 
 def state_index(role: str, state: Any, names: Names, count: int) -> int:
-    if isinstance(state, str) and names.states and state in names.states:
-        return names.states.index(state)
+    if isinstance(state, str) and state in names.index:
+        return names.index[state]
     if isinstance(state, Integral) and not isinstance(state, bool) and 0 <= int(state) < count:
+        # Index 0 is exempt as the default start.
+        if state and names.states and names.numbered.get(int(state), state) != state:
+            raise ModelError(
+                f"The {role} state {state} could be the one named "
+                f"{names.states[names.numbered[int(state)]]!r}, or the one at that "
+                f"index, {names.states[int(state)]!r}. Give the name as text."
+            )
         return int(state)
     by_name = f" or a name such as {names.states[0]!r}" if names.states else ""
     raise ModelError(
         f"The {role} state {state!r} is not in the model. "
         f"Give an index from 0 to {count - 1}{by_name}."
     )
+
+
+def read_grid(grid_shape: Any, states: int) -> tuple[int, int] | None:
+    if grid_shape is None:
+        return None
+    sides = numeric("grid_shape", grid_shape)
+    if sides.shape != (2,) or (sides % 1).any() or sides.min() < 1 or sides.prod() != states:
+        raise ModelError(f"grid_shape is {grid_shape}. Give (rows, columns) with {states} cells.")
+    return int(sides[0]), int(sides[1])
 
 
 def read_initial(initial: Any, names: Names, count: int) -> Array:
@@ -148,13 +182,18 @@ def read_terminal(terminal: Any, names: Names, count: int) -> Array:
     mask = np.zeros(count, dtype=bool)
     if terminal is None:
         return frozen(mask)
-    states = [terminal] if np.isscalar(terminal) else list(terminal)
+    if isinstance(terminal, np.ndarray):
+        terminal = terminal.tolist()
+    if isinstance(terminal, dict):
+        raise ModelError("terminal is a dict. Give a list of the terminal states, or a mask.")
+    single = isinstance(terminal, str) or not isinstance(terminal, Iterable)
+    states = [terminal] if single else list(terminal)
     if states and all(isinstance(state, bool | np.bool_) for state in states):
         if len(states) != count:
             raise ModelError(f"The terminal mask has {len(states)} entries. Give {count}.")
         return frozen(np.array(states))
     indices = [state_index("terminal", state, names, count) for state in states]
-    if len(indices) == count > 1 and max(indices) <= 1:
+    if len(indices) == count > 1 and max(indices) <= 1 and not isinstance(states[0], str):
         raise ModelError(
             f"terminal={indices} could be a mask or a list of states. "
             "Give a boolean mask, or list each terminal state once."

@@ -8,8 +8,13 @@ import numpy as np
 from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
 from lbopt.base.errors import ModelError
+from lbopt.base.extras import require
 from lbopt.mdp import planning, policies
 from lbopt.mdp.adapters.gymnasium import gymnasium_arguments
+from lbopt.mdp.adapters.mdptoolbox import mdptoolbox_arguments
+from lbopt.mdp.adapters.quantecon import quantecon_arguments
+from lbopt.mdp.adapters.rlberry import rlberry_arguments
+from lbopt.mdp.overview import Overview
 from lbopt.mdp.policy_gap import min_policy_gap
 from lbopt.mdp.rewards import RewardFamily
 from lbopt.mdp.tables import UNIT_GAUSSIAN, ModelTables
@@ -52,6 +57,74 @@ class MDP(ModelTables):
         """
         arguments = gymnasium_arguments(env, horizon, initial, options)
         return cls(**arguments, reward_family=reward_family)
+
+    @classmethod
+    def from_mdptoolbox(
+        cls,
+        P: Any,
+        R: Any = None,
+        *,
+        horizon: int | None = None,
+        initial: Any = 0,
+        reward_family: RewardFamily = UNIT_GAUSSIAN,
+        available: Any = None,
+        terminal: Any = None,
+    ) -> Self:
+        """Read pymdptoolbox's arrays, or one of its solvers in place of both.
+
+        P is (A, S, S) or a list of A matrices, dense or sparse. R is (S,), (S, A), or shaped
+        like P. An action faked by a zero row must be false in the (S, A) mask `available`.
+        """
+        arguments = mdptoolbox_arguments(P, R, horizon)
+        arguments.update(available=available, terminal=terminal)
+        return cls(**arguments, initial=initial, reward_family=reward_family)
+
+    @classmethod
+    def from_quantecon(
+        cls,
+        ddp: Any,
+        *,
+        horizon: int | None = None,
+        initial: Any = 0,
+        reward_family: RewardFamily = UNIT_GAUSSIAN,
+    ) -> Self:
+        """Read a `DiscreteDP` in either form. A reward of -inf marks an unavailable action."""
+        arguments = quantecon_arguments(ddp)
+        return cls(**arguments, horizon=horizon, initial=initial, reward_family=reward_family)
+
+    @classmethod
+    def from_rlberry(
+        cls,
+        env: Any,
+        *,
+        horizon: int | None = None,
+        initial: Any = None,
+        reward_family: RewardFamily = UNIT_GAUSSIAN,
+        at_terminal: str | None = None,
+    ) -> Self:
+        """Read an rlberry `FiniteMDP`. `initial` defaults to its own start.
+
+        Its terminal states pay at every later stage with `at_terminal="absorb"`, as in its
+        arrays, and once with "end", as in its `step`. The default is "absorb" with a warning.
+        """
+        arguments = rlberry_arguments(env, initial, at_terminal)
+        return cls(**arguments, horizon=horizon, reward_family=reward_family)
+
+    def to_gymnasium(self, *, observe_stage: bool = False, strict: bool = False) -> Any:
+        """An environment that draws successors from P and rewards from the reward family.
+
+        The observation is the state, or stage * S + state with `observe_stage`. The last stage
+        terminates the episode. `info` has "stage", "action_mask" and the "action" played: an
+        unavailable action is replaced by the lowest available one, or is an error if `strict`.
+        """
+        require("gymnasium", "to_gymnasium")
+        from lbopt.mdp.environment import ModelEnv
+
+        return ModelEnv(self, observe_stage=observe_stage, strict=strict)
+
+    def inspect(self, *, tie_tol: float | None = None) -> Overview:
+        """Sizes, the optimal return, gaps, the optimal support and warnings."""
+        return Overview(self, self.plan(tie_tol=tie_tol) if self.has_rewards else None)
 
     def plan(self, *, tie_tol: float | None = None) -> planning.Plan:
         """Values, gaps and the optimal support together."""

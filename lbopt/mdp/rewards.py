@@ -10,10 +10,21 @@ from lbopt.base.errors import ModelError
 from lbopt.mdp.inputs import SUM_TOLERANCE, Names, numeric, per_triple
 
 
+def _same(one: Any, other: Any) -> bool:
+    if one is None or other is None:
+        return one is other
+    try:
+        one, other = np.broadcast_arrays(one, other)
+    except ValueError:
+        return False
+    return np.array_equal(one, other, equal_nan=True)
+
+
 class _Family:
     def __eq__(self, other: Any) -> bool:
+        """Whether the parameters agree, be they given once or for each triple."""
         return type(other) is type(self) and all(
-            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
+            _same(value, getattr(other, name)) for name, value in vars(self).items()
         )
 
     def __hash__(self) -> int:

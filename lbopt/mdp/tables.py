@@ -89,8 +89,8 @@ class ModelTables:
             reward_family=reward_family,
             reward_follows_successor=bool(reward_follows_successor),
             precision=shown_precision if precision is None else max(precision, EPSILON),
-            grid_shape=_checked_grid(grid_shape, states),
-            warnings=tuple(map(str, warnings)),
+            grid_shape=inputs.read_grid(grid_shape, states),
+            warnings=(warnings,) if isinstance(warnings, str) else tuple(map(str, warnings)),
             _rewards=rewards,
             _available=available,
             _playable=playable,
@@ -146,6 +146,9 @@ class ModelTables:
                 changes[name] = changes.pop(alias)
         if unknown := sorted(changes.keys() - arguments.keys()):
             raise OptionError(f"replace has no {unknown[0]!r}. Use: {', '.join(arguments)}.")
+        if "initial" in changes:
+            kept = [note for note in self.warnings if not note.startswith(inputs.DEFAULT_START)]
+            changes.setdefault("warnings", kept)
         if "precision" in changes or ("P" in changes and "R" in changes):
             return type(self)(**{**arguments, "precision": None, **changes})
         # What is kept is no more precise for having been stored as float64.
@@ -177,7 +180,8 @@ class ModelTables:
         horizon, states, actions = self.shape
         return (
             f"{type(self).__name__}(states={states}, actions={actions}, horizon={horizon}, "
-            f"{'stationary' if self.stationary else 'stage-dependent'})"
+            f"{'stationary' if self.stationary else 'stage-dependent'}"
+            + (f", warnings={len(self.warnings)})" if self.warnings else ")")
         )
 
     @property
@@ -295,11 +299,3 @@ def _checked_rewards(
             "Give a finite number, or mark the action in available=."
         )
     return inputs.per_triple("R", np.where(wrong, 0.0, rewards), shape)
-
-
-def _checked_grid(grid_shape: Any, states: int) -> tuple[int, int] | None:
-    if grid_shape is None:
-        return None
-    if np.shape(grid_shape) != (2,) or min(grid_shape) < 1 or np.prod(grid_shape) != states:
-        raise ModelError(f"grid_shape is {grid_shape}. Give (rows, columns) with {states} cells.")
-    return int(grid_shape[0]), int(grid_shape[1])

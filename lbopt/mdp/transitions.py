@@ -58,11 +58,12 @@ class Transitions:
         layers = 1 if stage is None or horizon is None else horizon
         probability = numeric("probability", probability)
         check_size(layers, n_states, n_actions, probability.size)
-        row = _indices("stage", 0 if stage is None else stage, layers) * n_states
-        row = (row + _indices("state", state, n_states)) * n_actions
-        row = row + _indices("action", action, n_actions)
-        column = _indices("successor", successor, n_states) + n_states * np.asarray(ends, bool)
+        stage = indices("stage", 0 if stage is None else stage, layers)
+        state, action = indices("state", state, n_states), indices("action", action, n_actions)
+        successor = indices("successor", successor, n_states)
         try:
+            row = (stage * n_states + state) * n_actions + action
+            column = successor + n_states * np.asarray(ends, bool)
             row, column, probability = map(np.ravel, np.broadcast_arrays(row, column, probability))
         except ValueError as error:
             raise ModelError("The entries' arrays differ in length. Make them equal.") from error
@@ -109,12 +110,17 @@ class Transitions:
         )
 
 
-def _indices(name: str, values: Any, count: int) -> Array:
+def indices(name: str, values: Any, count: int) -> Array:
+    """Whole numbers from 0 to count - 1."""
     array = numeric(name, values)
-    wrong = ~((array >= 0) & (array < count) & (array == np.floor(array)))
+    wrong = (array < 0) | (array >= count)
+    if array.dtype.kind == "f":
+        wrong = wrong | (array != np.floor(array))
     if wrong.any():
-        raise ModelError(f"A {name} is {array[wrong].flat[0]}. Give indices from 0 to {count - 1}.")
-    return array.astype(np.int64)
+        raise ModelError(
+            f"One {name} is {array[wrong].flat[0]}. Give indices from 0 to {count - 1}."
+        )
+    return array.astype(np.int64, copy=False)
 
 
 def read_transitions(P: Any, reward_shape: tuple[int, ...], horizon: int | None) -> Transitions:
@@ -191,9 +197,10 @@ def checked(table: Transitions, used: Array, names: Names) -> tuple[Transitions,
 
 
 def _stored_once(table: Transitions) -> Transitions:
-    first = Transitions(table.layer(0), table.n_states, table.n_actions)
-    if all((table.layer(h) != first.matrix).nnz == 0 for h in range(1, table.n_layers)):
-        table = first
+    if table.n_layers > 1:
+        first = table.layer(0)
+        if all((table.layer(h) != first).nnz == 0 for h in range(1, table.n_layers)):
+            table = Transitions(first, table.n_states, table.n_actions)
     freeze_sparse(table.matrix)
     return table
 

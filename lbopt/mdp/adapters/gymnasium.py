@@ -5,22 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lbopt.base.arrays import Array
 from lbopt.base.errors import ModelError, OptionError
 from lbopt.base.extras import require
+from lbopt.mdp.adapters.common import ignored_wrappers, mean_rewards
 from lbopt.mdp.inputs import check_size
 from lbopt.mdp.transitions import Transitions
-
-# These leave the process as the table describes it.
-TRANSPARENT_WRAPPERS = {
-    "TimeLimit",
-    "OrderEnforcing",
-    "PassiveEnvChecker",
-    "RecordEpisodeStatistics",
-    "RecordVideo",
-    "RenderCollection",
-    "HumanRendering",
-}
 
 
 def gymnasium_arguments(
@@ -52,7 +41,7 @@ def gymnasium_arguments(
     grid = getattr(core, "shape", None) or (getattr(core, "nrow", 0), getattr(core, "ncol", 0))
     if np.shape(grid) == (2,) and np.prod(grid) == len(table):
         arguments["grid_shape"] = tuple(grid)
-    return {**arguments, "horizon": horizon, "initial": initial, "warnings": _ignored_wrappers(env)}
+    return {**arguments, "horizon": horizon, "initial": initial, "warnings": ignored_wrappers(env)}
 
 
 def _make(name: str, options: dict[str, Any]) -> Any:
@@ -114,29 +103,5 @@ def _read_table(table: Any, initial: Any) -> dict[str, Any]:
     }
 
 
-def mean_rewards(pair: Array, probability: Array, reward: Array, pairs: int) -> tuple[Array, bool]:
-    """Each pair's mean over its outcomes, and whether some pair's outcomes differ in reward."""
-    least, most = np.full(pairs, np.inf), np.full(pairs, -np.inf)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        np.minimum.at(least, pair, reward)
-        np.maximum.at(most, pair, reward)
-        total = np.bincount(pair, probability, pairs)
-        # Clipping keeps a constant reward exact, and a mean inside its family's range.
-        means = np.clip(np.bincount(pair, probability * reward, pairs) / total, least, most)
-    return np.where(total > 0, means, 0.0), bool((least < most).any())
-
-
 def _items(container: Any) -> Any:
     return container.items() if isinstance(container, dict) else enumerate(container)
-
-
-def _ignored_wrappers(env: Any) -> list[str]:
-    notes = []
-    while hasattr(env, "env") and env is not getattr(env, "unwrapped", env):
-        if type(env).__name__ not in TRANSPARENT_WRAPPERS:
-            notes.append(
-                f"The wrapper {type(env).__name__} is ignored: "
-                "the model is the unwrapped environment's table."
-            )
-        env = env.env
-    return notes

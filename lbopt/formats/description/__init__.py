@@ -1,0 +1,1 @@
+"""Models as YAML or JSON documents that a person can write."""

@@ -1,0 +1,214 @@
+"""From a parsed description to a model's arguments."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.arrays import Array, pointers
+from lbopt.base.errors import ModelError
+from lbopt.formats import assembly
+from lbopt.formats.assembly import EVERY_STAGE, Outcomes, shown, suggestion
+from lbopt.formats.description.families import read_rewards
+from lbopt.formats.description.fields import Fields, to_flag, to_name
+from lbopt.formats.numbers import to_count, to_number
+from lbopt.mdp.inputs import check_size
+
+VERSION = 1
+KEYS = (
+    "version",
+    "description",
+    "horizon",
+    "states",
+    "actions",
+    "initial",
+    "terminal",
+    "reward_family",
+    "transitions",
+    "reward_follows_successor",
+    "precision",
+    "grid_shape",
+    "warnings",
+    "$schema",
+)
+ENTRY_KEYS = (
+    "state",
+    "action",
+    "stage",
+    "next",
+    "end",
+    "reward",
+    "sigma",
+    "atoms",
+    "weights",
+    "available",
+)
+
+
+class Labels:
+    """The states or the actions: as declared, by a list or a count, or else as they occur."""
+
+    def __init__(self, top: Fields, kind: str, occurring: list[str]) -> None:
+        self.kind, key = kind, f"{kind}s"
+        self.names: list[str] | None = None
+        if key not in top:
+            self.names = assembly.in_order(occurring)
+        elif isinstance(top.node[key], list):
+            self.names = top.several(key, to_name)
+            for name, times in Counter(self.names).most_common(1):
+                if times > 1:
+                    raise top.fault(key, f"{key} lists {shown(name)} twice", "List it once")
+        self.count = top.one(key, to_count) if self.names is None else len(self.names)
+        self._index = {name: index for index, name in enumerate(self.names or ())}
+
+    def find(self, fields: Fields, key: str, name: str) -> int:
+        if name in self._index:
+            return self._index[name]
+        if self.names is not None:
+            problem = f"the {self.kind} {shown(name)} is unknown{suggestion(name, self.names)}"
+            raise fields.fault(key, problem, f"Correct it, or list it in {self.kind}s")
+        if name.isdecimal() and (index := to_count(name)) is not None and index < self.count:
+            return index
+        problem = f"the {self.kind} {shown(name)} is unknown"
+        raise fields.fault(key, problem, f"Give an index below {self.count}, or list the names")
+
+    def label(self, index: int) -> str | int:
+        return index if self.names is None else self.names[index]
+
+
+def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
+    top = _top(tree)
+    listed = top.required("transitions")
+    if not isinstance(listed, list) or not listed:
+        remedy = "Give a list of entries such as {state: a, action: go, next: b, reward: 1}"
+        raise top.fault("transitions", f"transitions is {shown(listed or None)}", remedy)
+    entries = [Fields(node, f"transitions[{i}]", ENTRY_KEYS) for i, node in enumerate(listed)]
+    origins, choices = ([e.one(key, to_name) for e in entries] for key in ("state", "action"))
+    moves = [
+        [(key, *move) for key in ("next", "end") for move in entry.distribution(key).items()]
+        for entry in entries
+    ]
+    targets = [name for move in moves for _, name, _ in move]
+    states, actions = Labels(top, "state", origins + targets), Labels(top, "action", choices)
+    shape = (_horizon(top, entries, horizon), states.count, actions.count)
+    check_size(*shape)
+    state = np.array([states.find(e, "state", x) for e, x in zip(entries, origins, strict=True)])
+    action = np.array([actions.find(e, "action", x) for e, x in zip(entries, choices, strict=True)])
+    slots = _slots(entries, state * actions.count + action, shape[0])
+
+    def owners(given: list[bool]) -> Array:
+        index, stage, pair = slots[:, np.array(given)[slots[0]]]
+        return assembly.owners(index, stage, pair, shape)
+
+    terminal = _terminal(top, entries, moves, states, state)
+    flags = np.array([entry.optional("available", to_flag) is not False for entry in entries])
+    speaker, mover = owners([True] * len(entries)), owners([bool(move) for move in moves])
+    available = assembly.by_triple(speaker, flags, False)
+    speaker, moving, played = np.broadcast_arrays(speaker, mover, available & ~terminal[:, None])
+    for index in speaker[played & (moving < 0)][:1]:
+        raise entries[index].fault(None, "there is no next", "Say where the action leads")
+    outcomes, notes = assembly.normalised(
+        _outcomes(entries, moves, states),
+        np.bincount(moving[played], minlength=len(entries)) > 0,
+        lambda index: entries[index].where(),
+    )
+    initial, start_notes = _initial(top, states, 0 if "states" in top else int(state[0]))
+    return {
+        "P": assembly.transition_table(mover, outcomes),
+        **read_rewards(top, entries, owners),
+        "horizon": shape[0],
+        "initial": initial,
+        "available": available,
+        "terminal": terminal,
+        "state_names": states.names,
+        "action_names": actions.names,
+        "reward_follows_successor": bool(top.optional("reward_follows_successor", to_flag)),
+        "precision": top.optional("precision", to_number),
+        "grid_shape": top.several("grid_shape", to_count) or None,
+        "warnings": [*top.several("warnings", to_name), *start_notes, *notes],
+    }
+
+
+def _top(tree: Any) -> Fields:
+    if isinstance(tree, dict):
+        # The version comes first, since a later one may have keys that this one lacks.
+        if "version" not in tree:
+            raise ModelError(
+                f"The key 'version' is missing. Start a model with version: {VERSION}."
+            )
+        if to_count(tree["version"]) != VERSION:
+            raise ModelError(
+                f"The version is {shown(tree['version'])}, and this lbopt reads version "
+                f"{VERSION}. Correct it, or upgrade lbopt."
+            )
+    return Fields(tree, "", KEYS)
+
+
+def _horizon(top: Fields, entries: list[Fields], asked: int | None) -> int:
+    own = top.optional("horizon", to_count)
+    if own == 0:
+        raise top.fault("horizon", "horizon is 0", "Give a whole number of at least 1")
+    if own and asked and own != asked and any("stage" in entry for entry in entries):
+        problem = f"the entries' stages are for the horizon {own}, not {asked}"
+        raise top.fault("horizon", problem, "Leave the option out, or edit the file")
+    if (horizon := asked or own) is None:
+        raise ModelError("There is no horizon. Add the key, or pass horizon= (--horizon).")
+    return horizon
+
+
+def _slots(entries: list[Fields], pairs: Array, horizon: int) -> Array:
+    """Rows of entry, stage and pair, with a column for each stage that an entry lists."""
+    taken: dict[tuple[int, int], int] = {}
+    for index, (entry, pair) in enumerate(zip(entries, pairs.tolist(), strict=True)):
+        stages = entry.several("stage", to_count) if "stage" in entry else [EVERY_STAGE]
+        if not stages or max(stages) >= horizon:
+            problem = f"stage is {shown(max(stages, default=None))}"
+            raise entry.fault("stage", problem, f"Stages count from 0 to {horizon - 1}")
+        for stage in stages:
+            if (other := taken.setdefault((stage, pair), index)) != index:
+                problem = f"this repeats the entry at {entries[other].where()}"
+                raise entry.fault(None, problem, "Give one entry, with every successor under next")
+    return np.array([(index, *slot) for slot, index in taken.items()]).T
+
+
+def _terminal(
+    top: Fields, entries: list[Fields], moves: list[Any], states: Labels, state: Array
+) -> Array:
+    terminal = np.zeros(states.count, dtype=bool)
+    terminal[[states.find(top, "terminal", x) for x in top.several("terminal", to_name)]] = True
+    idle = ~terminal & (np.bincount(state, minlength=states.count) == 0)
+    for entry, move, origin in zip(entries, moves, state, strict=True):
+        if terminal[origin] and "available" not in entry:
+            remedy = "Remove the entry, or take the state out of terminal"
+            raise entry.fault(None, "the state is terminal, so this is never played", remedy)
+        for key, name, _ in move:
+            if idle[states.find(entry, key, name)]:
+                acting = [str(states.label(index)) for index in np.unique(state)]
+                problem = f"{shown(name)} has no entries, so it is likely a typo"
+                remedy = "If the episode ends there, list it in terminal"
+                raise entry.fault(key, problem + suggestion(name, acting), remedy)
+    return terminal
+
+
+def _outcomes(entries: list[Fields], moves: list[Any], states: Labels) -> Outcomes:
+    flat: list[Any] = [
+        (entry, *item) for entry, move in zip(entries, moves, strict=True) for item in move
+    ]
+    return Outcomes(
+        pointers(np.array([len(move) for move in moves])),
+        np.array([states.find(entry, key, name) for entry, key, name, _ in flat], dtype=np.int64),
+        np.array([probability for *_, probability in flat], dtype=np.float64),
+        np.array([key == "end" for _, key, _, _ in flat], dtype=bool),
+    )
+
+
+def _initial(top: Fields, states: Labels, first: int) -> tuple[Any, list[str]]:
+    if "initial" not in top:
+        return np.arange(states.count) == first, [assembly.start_note(states.label(first))]
+    starts = _outcomes(
+        [top], [[("initial", *x) for x in top.distribution("initial").items()]], states
+    )
+    starts, notes = assembly.normalised(
+        starts, np.ones(1, dtype=bool), lambda _: f"{top.where('initial')} initial".strip()
+    )
+    return np.bincount(starts.successor, starts.probability, states.count), notes

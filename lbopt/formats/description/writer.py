@@ -1,0 +1,132 @@
+"""Write a model as a description, with one entry a line."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import yaml
+
+from lbopt.base.arrays import EPSILON, Array
+from lbopt.base.errors import LimitError
+from lbopt.formats.description.reader import VERSION
+from lbopt.mdp.model import MDP
+from lbopt.mdp.rewards import Bounded, Gaussian
+
+MAX_TRANSITIONS = 500_000
+NO_WRAPPING = 2**30
+
+
+def json_text(mdp: MDP) -> str:
+    head, entries = _describe(mdp)
+    lines = [
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)},"
+        for key, value in head.items()
+    ]
+    body = ",\n".join(f"  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
+    return "\n".join(["{", *lines, ' "transitions": [', body, " ]", "}\n"])
+
+
+def yaml_text(mdp: MDP) -> str:
+    def dump(node: Any, flow: bool | None) -> str:
+        return yaml.dump(
+            node,
+            Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+            default_flow_style=flow,
+            sort_keys=False,
+            allow_unicode=True,
+            width=NO_WRAPPING,
+        )
+
+    head, entries = _describe(mdp)
+    # The placeholder keeps a head of scalars alone from being folded into one line.
+    start = dump({**head, "transitions": []}, None).removesuffix(" []\n")
+    return start + "\n" + "".join(f"  - {dump(entry, True)}" for entry in entries)
+
+
+def _describe(mdp: MDP) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    family, given = mdp.reward_family, mdp.arguments()
+    parameters: dict[str, Any] = {"name": type(family).__name__.lower()}
+    fields = {} if given["R"] is None else {"reward": _layers(mdp.rewards)}
+    if isinstance(family, Gaussian) and np.ndim(family.sigma) == 0:
+        parameters["sigma"] = family.sigma
+    elif isinstance(family, Gaussian):
+        fields["sigma"] = _layers(family.sigmas(mdp.shape))
+    elif isinstance(family, Bounded):
+        parameters |= {"low": family.low, "high": family.high}
+        if family.atoms is not None:
+            both = _layers(np.stack(family.distribution(np.broadcast_to(0.0, mdp.shape)), axis=-1))
+            fields |= {"atoms": both[..., 0], "weights": both[..., 1]}
+    available = _layers(np.broadcast_to(given["available"], mdp.shape))
+    size = max(mdp.transitions.matrix.nnz, available.size, *(x.size for x in fields.values()))
+    if size > MAX_TRANSITIONS:
+        raise LimitError(
+            f"The model has {size:,} transitions or entries; a description is written for up to "
+            f"{MAX_TRANSITIONS:,}. Save it as npz."
+        )
+    starts = np.flatnonzero(mdp.initial)
+    head = {
+        "version": VERSION,
+        "horizon": mdp.horizon,
+        "states": list(mdp.state_names) if mdp.state_names else mdp.n_states,
+        "actions": list(mdp.action_names) if mdp.action_names else mdp.n_actions,
+        "initial": _distribution(mdp, starts, mdp.initial[starts]),
+        "reward_family": parameters,
+    }
+    extras = {
+        "terminal": [mdp.names.state(state) for state in np.flatnonzero(mdp.terminal)],
+        "reward_follows_successor": mdp.reward_follows_successor,
+        "precision": mdp.precision if mdp.precision > EPSILON else None,
+        "grid_shape": list(mdp.grid_shape or ()),
+        "warnings": list(mdp.warnings),
+    }
+    head |= {key: value for key, value in extras.items() if value}
+    return head, _entries(mdp, fields, available)
+
+
+def _layers(array: Array) -> Array:
+    """The first stage alone, if all are equal."""
+    return array[:1] if array.strides[0] == 0 or (array == array[0]).all() else array
+
+
+def _distribution(mdp: MDP, states: Array, probabilities: Array) -> Any:
+    weights = dict(zip(map(mdp.names.state, states), probabilities.tolist(), strict=True))
+    return next(iter(weights)) if list(weights.values()) == [1.0] else weights
+
+
+def _entries(mdp: MDP, fields: dict[str, Array], available: Array) -> Iterator[dict[str, Any]]:
+    """For each pair, an entry with what all stages share, then one for each stage that differs."""
+    staged = mdp.transitions.n_layers > 1
+    varies = staged or any(len(array) > 1 for array in (available, *fields.values()))
+    for state, action in np.ndindex(mdp.shape[1:]):
+        inherited = False
+        for stage in (None, *range(mdp.horizon if varies else 0)):
+            index = (stage or 0, state, action)
+            content = _moves(mdp, index) if staged == (stage is not None) else {}
+            for key, array in fields.items():
+                if (len(array) > 1) == (stage is not None):
+                    content[key] = array[index].tolist()
+            by_stage = available[:, state, action]
+            playable = bool(by_stage.all() if stage is None else by_stage[stage % len(by_stage)])
+            if playable == inherited and (
+                not content or (not playable and content == {"reward": 0})
+            ):
+                continue
+            entry = {"state": mdp.names.state(state), "action": mdp.names.action(action)}
+            entry |= ({} if stage is None else {"stage": stage}) | content
+            if not playable or mdp.terminal[state]:
+                entry["available"] = playable
+            inherited = playable if stage is None else inherited
+            yield entry
+
+
+def _moves(mdp: MDP, triple: tuple[int, int, int]) -> dict[str, Any]:
+    matrix = mdp.transitions.matrix
+    row = (triple[0] * mdp.n_states + triple[1]) * mdp.n_actions + triple[2]
+    span = slice(*matrix.indptr[row : row + 2])
+    ends, successor = np.divmod(matrix.indices[span], mdp.n_states)
+    return {
+        key: _distribution(mdp, successor[ends == flag], matrix.data[span][ends == flag])
+        for flag, key in enumerate(("next", "end"))
+        if flag in ends
+    }

@@ -1,0 +1,188 @@
+"""`load` and `save`, which choose a format by the file's extension."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from lbopt.base import checks
+from lbopt.base.atomic import FilePath, as_path, replacing, writable, write_text
+from lbopt.base.errors import LimitError, ModelError, OptionError
+from lbopt.base.report import Report
+from lbopt.base.table import Table
+from lbopt.formats import npz, results, sources
+from lbopt.formats.description import trees, writer
+from lbopt.formats.description.reader import description_arguments
+from lbopt.formats.tables.delimited import read_delimited
+from lbopt.formats.tables.frame import is_frame, read_frame
+from lbopt.formats.tables.model import table_arguments
+from lbopt.formats.tables.workbook import read_workbook
+from lbopt.mdp.inputs import DEFAULT_START
+from lbopt.mdp.model import MDP
+from lbopt.mdp.rewards import RewardFamily
+
+YAML, DELIMITED, WORKBOOKS = (".yaml", ".yml"), (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
+READ = (*YAML, ".json", *DELIMITED, *WORKBOOKS, ".npz")
+EXPORTS = {".csv": Table.to_csv, ".tex": Table.to_latex, ".xlsx": Table.to_excel}
+
+
+def load(
+    source: Any,
+    *,
+    horizon: int | None = None,
+    initial: Any = None,
+    reward_family: RewardFamily | None = None,
+    sheet: str | None = None,
+) -> Any:
+    """Read a model from a file or a data frame, or a saved result from its JSON file.
+
+    `horizon`, `initial` and `reward_family` take the place of the model's own. `sheet` chooses
+    among a workbook's sheets.
+    """
+    return _load(source, False, sheet, horizon, initial, reward_family)
+
+
+def load_model(
+    source: Any,
+    *,
+    horizon: int | None = None,
+    initial: Any = None,
+    reward_family: RewardFamily | None = None,
+    sheet: str | None = None,
+) -> MDP:
+    """As `load`, but a saved result gives its model. `initial` may be a function of the names."""
+    return _load(source, True, sheet, horizon, initial, reward_family)
+
+
+def load_result(path: FilePath) -> Any:
+    """As `load`, but any other file than a saved result is an error."""
+    with _naming(path):
+        file = _existing(as_path(path))
+        is_json = file.suffix.lower() == ".json"
+        tree = _parse(sources.read_text(file, trees.MAX_JSON_BYTES), ".json") if is_json else None
+        if not results.is_result(tree):
+            raise ModelError("This is not a saved result. Write one with --output FILE.json.")
+        return results.read_result(tree)
+
+
+def save(item: Any, path: FilePath) -> None:
+    """Write a model as .yaml, .json or .npz, or a result as .json, so that `load` gives it back.
+
+    A result's first table, or a `Table`, can also go to .csv, .tex or .xlsx. The file is
+    replaced whole or not at all.
+    """
+    suffix = as_path(path).suffix.lower()
+    writable(path)
+    with _naming(path):
+        if isinstance(item, MDP) and suffix == ".npz":
+            with replacing(path) as file:
+                npz.write_npz(item, file)
+        elif isinstance(item, MDP) and suffix in (*YAML, ".json"):
+            write_text(path, _description(item, suffix))
+        elif isinstance(item, Table | Report) and suffix in EXPORTS:
+            EXPORTS[suffix](item if isinstance(item, Table) else item.table(), path)
+        elif suffix == ".json":
+            write_text(path, results.result_text(item))
+        else:
+            raise OptionError(
+                f"{type(item).__name__} cannot be saved as {suffix or 'a file with no extension'}. "
+                "Save a model as .yaml, .json or .npz, and a result as .json; "
+                f"a result's table can go to {', '.join(EXPORTS)}."
+            )
+
+
+@contextmanager
+def _naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except (ModelError, LimitError, OptionError) as error:
+        raise type(error)(f"{source}: {error}") from error.__cause__
+
+
+def _load(
+    source: Any, model_only: bool, sheet: str | None, horizon: Any, initial: Any, family: Any
+) -> Any:
+    horizon = None if horizon is None else checks.integer("horizon", horizon, error=ModelError)
+    changes = {"horizon": horizon, "initial": initial, "reward_family": family}
+    changes = {name: value for name, value in changes.items() if value is not None}
+    path = None if is_frame(source) else as_path(source)
+    suffix = path.suffix.lower() if path else ""
+    with _naming(source if path else "The data frame"):
+        if sheet is not None and suffix not in WORKBOOKS:
+            raise OptionError("sheet is for xlsx workbooks. Leave it out.")
+        if path is None:
+            return _build(table_arguments(read_frame(source), horizon), changes)
+        content = _read(_existing(path), suffix, horizon, sheet)
+        if isinstance(content, dict):
+            return _build(content, changes)
+        if model_only:
+            return _build(content.mdp.arguments(), changes)
+        if changes:
+            raise OptionError(
+                f"A saved result cannot take another {next(iter(changes))}. "
+                "Load it as it is, and use result.mdp.replace(...)."
+            )
+        return content
+
+
+def _existing(path: Path) -> Path:
+    if not os.path.isfile(path):
+        fault = "This is not a regular file" if os.path.exists(path) else "There is no such file"
+        raise ModelError(f"{fault}. Check the name and the folder.")
+    if not os.access(path, os.R_OK):
+        raise ModelError("The file may not be read. Check its permissions.")
+    return path
+
+
+def _read(path: Path, suffix: str, horizon: int | None, sheet: str | None) -> Any:
+    """The arguments of a model, or a result."""
+    if suffix not in READ:
+        raise ModelError(f"The extension is not one of {', '.join(READ)}. Save it as one of them.")
+    if suffix == ".npz":
+        return npz.npz_arguments(path)
+    if suffix in DELIMITED:
+        return table_arguments(read_delimited(path), horizon)
+    if suffix in WORKBOOKS:
+        return table_arguments(read_workbook(path, sheet), horizon)
+    tree = _parse(sources.read_text(path, _byte_limit(suffix)), suffix)
+    if suffix == ".json" and results.is_result(tree):
+        return results.read_result(tree)
+    return description_arguments(tree, horizon)
+
+
+def _byte_limit(suffix: str) -> int:
+    return trees.MAX_YAML_BYTES if suffix in YAML else trees.MAX_JSON_BYTES
+
+
+def _parse(text: str, suffix: str) -> Any:
+    return trees.parse_yaml(text) if suffix in YAML else trees.parse_json(text)
+
+
+def _build(arguments: dict[str, Any], changes: dict[str, Any]) -> MDP:
+    arguments = {**arguments, **changes}
+    if "initial" in changes:
+        notes = arguments.get("warnings", ())
+        arguments["warnings"] = [note for note in notes if not note.startswith(DEFAULT_START)]
+        arguments["initial"] = _by_name(changes["initial"], arguments.get("state_names") or ())
+    return MDP(**arguments)
+
+
+def _by_name(initial: Any, names: Any) -> Any:
+    """In a file whose states are called 1, 2 and 3, the start 1 is a name and not an index."""
+    if callable(initial):
+        initial = initial(names)
+    if isinstance(initial, dict):
+        return {_by_name(state, names): weight for state, weight in initial.items()}
+    return str(initial) if isinstance(initial, Integral) and str(initial) in names else initial
+
+
+def _description(mdp: MDP, suffix: str) -> str:
+    """The text of a description, once it has been seen to load as the same model."""
+    text = writer.yaml_text(mdp) if suffix in YAML else writer.json_text(mdp)
+    sources.check_bytes("The description", len(text.encode()), _byte_limit(suffix))
+    again = MDP(**description_arguments(_parse(text, suffix), None))
+    if again != mdp or again.names != mdp.names:
+        raise ModelError(f"{suffix} cannot hold this model exactly. Save it as npz.")
+    return text

@@ -1,0 +1,149 @@
+"""Give a sheet's cells their types."""
+
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.errors import ModelError
+from lbopt.formats.assembly import EVERY_STAGE, shown
+from lbopt.formats.numbers import to_count, to_truth
+from lbopt.formats.tables import decimals
+from lbopt.formats.tables.sheet import NUMERIC, REQUIRED, Sheet, Texts, is_header
+from lbopt.mdp.inputs import MAX_HORIZON
+
+UNSTATED = -1
+NAMED = REQUIRED[:3]
+
+
+class Rows:
+    """The rows that hold a transition, and the states that a row declares terminal."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self._columns = {
+            name: _trimmed(column) if isinstance(column, Texts) else column
+            for name, column in sheet.columns.items()
+        }
+        self._kept = np.arange(len(sheet.lines))
+        self.declared = self._set_aside()
+        if not len(self._kept):
+            raise ModelError("The table has no transitions. Add one row for each under the header.")
+        for name in NAMED:
+            self._read(name, lambda text: 1 if text else None, "Fill it in on every row")
+
+    def where(self, row: int) -> str:
+        """The line, state and action of a row."""
+        state, action = (self._cell(name, self._kept[row]) for name in NAMED[:2])
+        named = f", state {shown(state)}, action {shown(action)}" if state and action else ""
+        return self._sheet.where(self._kept[row]) + named
+
+    def names(self, column: str) -> Texts:
+        distinct, codes = self._columns[column]
+        return Texts(distinct, codes[self._kept])
+
+    def stages(self) -> Array:
+        def stage(text: str) -> int | None:
+            count = to_count(decimals.cell_number(text)) if text else EVERY_STAGE
+            return count if count is not None and count < MAX_HORIZON else None
+
+        if "stage" not in self._columns:
+            return np.full(len(self._kept), EVERY_STAGE)
+        remedy = f"Give a whole number from 0 to {MAX_HORIZON - 1:,}, or nothing for every stage"
+        self._check_marks("stage", set())
+        return self._read("stage", stage, remedy).astype(np.int64)
+
+    def flags(self) -> Array:
+        """The terminal column as 1, 0 or UNSTATED."""
+        if "terminal" not in self._columns:
+            return np.full(len(self._kept), UNSTATED)
+        return self._read(
+            "terminal",
+            lambda text: to_truth(text) if text else UNSTATED,
+            "Give true or false, or leave it empty",
+        )
+
+    def numbers(self) -> tuple[Array, Array | None]:
+        """Probabilities, and rewards if there are any."""
+        columns = [self._columns.get(name) for name in NUMERIC]
+        texts = [column.distinct if isinstance(column, Texts) else [] for column in columns]
+        if any(map(decimals.doubtful_mark, texts[1])):
+            self._check_marks(
+                "reward", decimals.decimal_marks(texts[0], texts[1], self._sheet.separator)
+            )
+        remedy = "Give a finite number on every row, such as 0, 0.75, 3/4 or 75%"
+        probability, reward = (
+            None if name not in self._columns else self._read(name, decimals.cell_number, remedy)
+            for name in NUMERIC
+        )
+        assert probability is not None
+        wrong = (probability < 0) | (probability > 1 + 1e-6)
+        if wrong.any():
+            raise self._fault("probability", wrong, "Give a number from 0 to 1, or add a % sign")
+        return probability, reward
+
+    def _check_marks(self, name: str, marks: set[str]) -> None:
+        def clear(text: str) -> int | None:
+            mark = decimals.doubtful_mark(text)
+            return 1 if mark is None or marks == {mark} else None
+
+        self._read(
+            name,
+            clear,
+            "Its mark could separate decimals or thousands. Remove a thousands separator, "
+            "or add a zero to the decimals",
+        )
+
+    def _read(self, name: str, read: Callable[[str], Any], remedy: str) -> Array:
+        """Apply `read`, which gives None for a bad cell, once to each distinct text."""
+        column = self._columns[name]
+        if not isinstance(column, Texts):
+            return column[self._kept]
+        values = np.array([read(text) for text in column.distinct], dtype=float)
+        values = values[column.codes[self._kept]]
+        if np.isnan(values).any():
+            raise self._fault(name, np.isnan(values), remedy)
+        return values
+
+    def _fault(self, name: str, wrong: Array, remedy: str) -> ModelError:
+        row = int(wrong.argmax())
+        cell = shown(self._cell(name, self._kept[row]))
+        return ModelError(f"{self.where(row)}: the {name} is {cell}. {remedy}.")
+
+    def _cell(self, name: str, index: Any) -> Any:
+        column = self._columns[name]
+        if isinstance(column, Texts):
+            return column.distinct[column.codes[index]]
+        return float(column[index])
+
+    def _holds(self, name: str, test: Callable[[str], Any]) -> Array:
+        column = self._columns.get(name)
+        if not isinstance(column, Texts):
+            return np.zeros(len(self._sheet.lines), dtype=bool)
+        return np.array([bool(test(text)) for text in column.distinct], dtype=bool)[column.codes]
+
+    def _set_aside(self) -> list[str]:
+        """Drop empty rows, comments and repeated headers, and collect the declared states."""
+        filled = {name: ~self._holds(name, lambda text: not text) for name in self._columns}
+        count = np.sum(list(filled.values()), axis=0)
+        first = next(iter(self._columns))
+        dropped = (count == 0) | (self._holds(first, lambda text: text[:1] == "#") & (count == 1))
+        for index in np.flatnonzero(
+            self._holds("probability", lambda text: text[:1] in ("p", "P"))
+        ):
+            dropped[index] = is_header([self._cell(name, index) for name in REQUIRED])
+        declares = filled["state"] & self._holds("terminal", to_truth) & (count == 2)
+        self._kept = np.flatnonzero(~dropped & ~declares)
+        return [self._cell("state", index) for index in np.flatnonzero(declares)]
+
+
+def _trimmed(column: Texts) -> Texts:
+    def trim(text: str) -> str:
+        if text.isascii():
+            return text.strip()
+        # These differ invisibly from what the user would type again elsewhere.
+        return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\u200b\ufeff").strip()
+
+    return Texts([trim(text) for text in column.distinct], column.codes)

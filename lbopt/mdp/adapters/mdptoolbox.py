@@ -1,0 +1,114 @@
+"""Read pymdptoolbox's arrays, which have one (S, S) matrix per action."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lbopt.base.arrays import Array
+from lbopt.base.errors import ModelError
+from lbopt.mdp.adapters.common import discount_notes, mean_rewards
+from lbopt.mdp.inputs import check_size, numeric
+from lbopt.mdp.transitions import Transitions
+
+
+def mdptoolbox_arguments(P: Any, R: Any, horizon: int | None) -> dict[str, Any]:
+    notes = []
+    if hasattr(P, "P") and hasattr(P, "R"):
+        solver, P = P, P.P
+        notes = discount_notes(getattr(solver, "discount", None))
+        if R is None:
+            # A solver holds one vector per action, except for QLearning, which keeps R as given.
+            R = np.column_stack(solver.R) if _vectors(solver.R) else solver.R
+        if hasattr(solver, "N"):
+            horizon = solver.N if horizon is None else horizon
+            if np.any(solver.V[:, -1]):
+                raise ModelError(
+                    "The solver has a terminal reward h, and a model has none. Pass its P and R, "
+                    "then add the mean of h to the last stage with mdp.replace(R=...)."
+                )
+    matrices = _per_action("P", P)
+    states, actions = matrices[0].shape[0], len(matrices)
+    if any(matrix.shape != (states, states) for matrix in matrices) or not states:
+        raise ModelError(
+            f"P has {actions} matrices of shape {sorted({m.shape for m in matrices})}. Give "
+            "(A, S, S) or a list of A square matrices; for (S, A, S) use lbopt.MDP itself."
+        )
+    check_size(1, states, actions, sum(matrix.size for matrix in matrices))
+    moves = [sparse.coo_array(matrix) for matrix in matrices]
+    table = Transitions.from_entries(
+        state=np.concatenate([move.row for move in moves]),
+        action=np.repeat(np.arange(actions), [move.nnz for move in moves]),
+        successor=np.concatenate([move.col for move in moves]),
+        probability=np.concatenate([move.data for move in moves]),
+        n_states=states,
+        n_actions=actions,
+    )
+    rewards, varies = (None, False) if R is None else _rewards(R, moves)
+    return {
+        "P": table,
+        "R": rewards,
+        "horizon": horizon,
+        "reward_follows_successor": varies,
+        "warnings": notes,
+    }
+
+
+def _is_list(values: Any) -> bool:
+    boxed = isinstance(values, np.ndarray) and values.dtype == object and values.ndim > 0
+    return (boxed or isinstance(values, list | tuple)) and len(values) > 0
+
+
+def _vectors(values: Any) -> bool:
+    return isinstance(values, tuple) and all(getattr(part, "ndim", 0) == 1 for part in values)
+
+
+def _per_action(name: str, values: Any) -> list[Any]:
+    if not _is_list(values):
+        if getattr(values, "ndim", 0) != 3 or not values.shape[0]:
+            raise ModelError(
+                f"{name} has shape {getattr(values, 'shape', ())}. "
+                "Give (A, S, S) or a list with one matrix for each action."
+            )
+        values = [values[action] for action in range(values.shape[0])]
+    matrices = [part if sparse.issparse(part) else numeric(name, part) for part in values]
+    if any(matrix.ndim != 2 for matrix in matrices):
+        raise ModelError(f"Not every part of {name} is a matrix. Give one (S, S) for each action.")
+    return matrices
+
+
+def _rewards(R: Any, moves: list[sparse.coo_array]) -> tuple[Array, bool]:
+    states, actions = moves[0].shape[0], len(moves)
+    if _vectors(R) and len(R) == actions == states > 1:
+        raise ModelError(
+            "R is a tuple of vectors and S = A, so they could be states or actions. "
+            "Give an (S, A) array, or pass the solver that holds them."
+        )
+    if not (_is_list(R) and any(map(sparse.issparse, R))) and getattr(R, "ndim", 0) != 3:
+        if sparse.issparse(R) and R.shape not in ((states,), (states, actions)):
+            raise _reward_shape(R.shape, states, actions)
+        R = numeric("R", list(R) if _is_list(R) else R)
+        if R.shape in ((states,), (states, actions)):
+            return np.broadcast_to(R.reshape(states, -1), (states, actions)), False
+        if R.ndim != 3:
+            raise _reward_shape(R.shape, states, actions)
+    parts = _per_action("R", R)
+    if len(parts) != actions or any(part.shape != (states, states) for part in parts):
+        raise _reward_shape((len(parts), *parts[0].shape), states, actions)
+    columns = []
+    for move, part in zip(moves, parts, strict=True):
+        real = move.data != 0
+        row, column = move.row[real], move.col[real]
+        part = sparse.csr_array(part) if sparse.issparse(part) else part
+        paid = part[row, column] if real.any() else np.zeros(0)
+        columns.append(mean_rewards(row, move.data[real], paid, states))
+    # Keeping float32 tells the model how precise the rewards are.
+    kind = np.float32 if any(part.dtype == np.float32 for part in parts) else np.float64
+    means, varies = zip(*columns, strict=True)
+    return np.column_stack(means).astype(kind), any(varies)
+
+
+def _reward_shape(shape: tuple[int, ...], states: int, actions: int) -> ModelError:
+    return ModelError(
+        f"R has shape {shape}. Give (S,), (S, A) or (A, S, S), with S = {states} and A = {actions}."
+    )
