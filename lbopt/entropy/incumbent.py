@@ -1,0 +1,136 @@
+"""The best bracket so far. Methods offer guesses, and only what is proved is kept."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.bracket import Bracket
+from lbopt.base.clock import Clock
+from lbopt.base.progress import ProgressLine
+from lbopt.entropy.extraction import policies_for
+from lbopt.entropy.feasibility import Mixer
+from lbopt.entropy.responses import Planner
+from lbopt.proofs.entropy.claims import MARGIN
+from lbopt.proofs.entropy.dual import endless_ceiling, finite_ceiling
+from lbopt.proofs.entropy.policies import Policy
+from lbopt.proofs.entropy.question import FINITE, Question, Score
+
+REPAIR_MARGINS = (1e-11, 1e-9, 1e-7)
+# The last guess of a method that ran out of time is worth this long to assess.
+GRACE_SECONDS = 0.5
+
+
+class Primal(NamedTuple):
+    lower: float
+    policy: Policy | None
+    score: Score | None
+
+
+class Dual(NamedTuple):
+    upper: float
+    prices: Array
+    multipliers: Array
+
+
+class Incumbent:
+    """Each side is replaced in one assignment, so Ctrl-C never leaves half of an update."""
+
+    def __init__(self, question: Question, tol: float, clock: Clock) -> None:
+        self.question, self.tol, self.clock = question, tol, clock
+        self.planner = Planner(question, Clock(clock.remaining + GRACE_SECONDS))
+        self.progress = ProgressLine()
+        self.solver: str | None = None
+        self.solver_status: str | None = None
+        self.solver_value: float | None = None
+        self.compile_seconds = 0.0  # CVXPY's part of the time that back ends took
+        self.notes: list[str] = []
+        self._mixer = Mixer(self.planner)
+        self.primal = Primal(-math.inf, None, None)
+        self.dual = Dual(math.inf, np.empty(0), np.empty(0))
+        with clock.phase("compile"):
+            finite = question.setting == FINITE
+            size = len(question.log_prior if finite else self.planner.polytope.start)
+        self.offer_prices(np.zeros(size), np.zeros(len(question.rows)))
+
+    @property
+    def gap(self) -> float:
+        return self.dual.upper - self.primal.lower
+
+    @property
+    def closed(self) -> bool:
+        return self.gap <= self.tol
+
+    def begin(self) -> None:
+        """Find a first policy, or raise if the constraints allow none."""
+        # The uniform policy needs no planning, so there is an answer at any time limit.
+        playable = self.question.process.playable & self.question.counted
+        self._consider(next(policies_for(self.question, playable * 1.0, self.planner.clock)))
+        if self.question.rows and (safest := self._mixer.safest()) is not None:
+            self.offer_occupancy(safest)
+
+    def offer_occupancy(self, occupancy: Array) -> None:
+        if not np.isfinite(occupancy).all():
+            return
+        for policy in policies_for(self.question, occupancy, self.planner.clock):
+            score = self._consider(policy)
+            if score.value > self.primal.lower and (score.slacks < 0).any():
+                self._repair(score)
+            if self.closed:
+                return
+
+    def _repair(self, score: Score) -> None:
+        for margin in REPAIR_MARGINS:
+            mixed = self._mixer.repaired(score.occupancy, score.slacks, margin)
+            if mixed is None:
+                break
+            aim = self.question.objective(mixed.sum(axis=0)) - self.tol / 10
+            for policy in policies_for(self.question, mixed, self.planner.clock):
+                mended = self._consider(policy)
+                if mended.feasible and mended.value >= aim:
+                    return
+
+    def _consider(self, policy: Policy) -> Score:
+        with self.clock.phase("certify"):
+            score = self.question.score(policy)
+        lower = score.value - MARGIN * score.error
+        if score.feasible and lower > self.primal.lower:
+            self.primal = Primal(lower, policy, score)
+            self._show()
+        return score
+
+    def offer_prices(self, prices: Array, multipliers: Array) -> None:
+        """Offer a reward on cells with a finite horizon, and potentials otherwise."""
+        if not (np.isfinite(prices).all() and np.isfinite(multipliers).all()):
+            return
+        multipliers = np.maximum(multipliers, 0)
+        with self.clock.phase("certify"):
+            if self.question.setting == FINITE:
+                ceiling = finite_ceiling(self.question, prices, multipliers)
+            else:
+                prices = self.planner.without_free_passages(prices)
+                ceiling = endless_ceiling(self.planner.polytope, prices, multipliers)
+        upper = ceiling.value + MARGIN * ceiling.error
+        if upper < self.dual.upper:
+            self.dual = Dual(upper, prices.copy(), multipliers)
+            self._show()
+
+    def offer_rewards(self, rewards: Array, multipliers: Array) -> None:
+        """Offer a reward on cells in any setting."""
+        question = self.question
+        if question.setting == FINITE:
+            self.offer_prices(rewards, multipliers)
+        elif np.isfinite(rewards).all() and np.isfinite(multipliers).all():
+            earned = rewards[question.cell] + question.priced(np.maximum(multipliers, 0))
+            self.offer_prices(self.planner.respond(earned).potentials, multipliers)
+
+    def offer_gradient(self, multipliers: Array) -> None:
+        """Offer the objective's slope at the best policy as the reward."""
+        if self.primal.score is not None and not self.closed:
+            shares = self.question.cell_shares(self.primal.score.occupancy.sum(axis=0))
+            floor = self.tol / len(shares) / 100
+            self.offer_rewards(self.question.log_prior - np.log(shares + floor), multipliers)
+
+    def _show(self) -> None:
+        self.progress.show(f"{Bracket(self.primal.lower, self.dual.upper)} nats")

@@ -1,0 +1,45 @@
+"""Confidence intervals for sampled entropies."""
+
+import numpy as np
+from scipy.special import entr, logsumexp
+
+from lbopt.base.arrays import Array
+
+# The fractions of their capital that the bettors of `mean_interval` stake.
+STAKES = 0.999 * 0.5 ** np.arange(10)
+RESAMPLES = 400
+
+
+def mean_interval(samples: Array, greatest: float, confidence: float) -> tuple[float, float]:
+    """An interval for the mean of independent samples in [0, greatest], valid at any sample size.
+
+    A bettor on "the mean exceeds m" expects no gain if it is m. So by Markov's inequality a
+    large gain rules m out, even when rare outcomes are missing from the sample.
+    """
+    level = np.log(2 / (1 - confidence) * len(STAKES))
+
+    def least(values: Array) -> float:
+        values, counts = np.unique(np.maximum(values, 0), return_counts=True)
+        low, high = 0.0, float(values @ counts / counts.sum())
+        for _ in range(50 if high > 0 else 0):
+            mean = (low + high) / 2
+            capital = logsumexp(np.log1p(STAKES[:, None] * (values / mean - 1)) @ counts)
+            low, high = (mean, high) if capital >= level else (low, mean)
+        return low
+
+    return least(samples), greatest - least(greatest - samples)
+
+
+def pooled_interval(
+    paths: Array, confidence: float, random: np.random.Generator
+) -> tuple[float, float]:
+    """A bootstrap interval, which is approximate, for the entropy of the paths' pooled visits."""
+
+    def entropy(sample: Array) -> float:
+        return float(entr(np.bincount(sample.ravel()) / sample.size).sum())
+
+    draws = [entropy(paths[random.integers(len(paths), size=len(paths))]) for _ in range(RESAMPLES)]
+    low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
+    # Pooled entropy is biased downwards, which reflecting the draws about it undoes.
+    pooled = entropy(paths)
+    return max(min(2 * pooled - float(high), pooled), 0.0), max(2 * pooled - float(low), pooled)

@@ -1,0 +1,148 @@
+"""What `solve_max_entropy` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.arrays import Array, frozen
+from lbopt.base.table import Table
+from lbopt.entropy import reporting
+from lbopt.entropy.incumbent import Incumbent
+from lbopt.mdp.model import MDP
+from lbopt.proofs.entropy.check import DualCertificate, played_shares
+from lbopt.proofs.entropy.claims import status_of
+from lbopt.proofs.entropy.question import LONG_RUN, early_value
+
+EARLY_STEPS = 1000
+# The early figure stops short of EARLY_STEPS rather than take more operations than this.
+EARLY_WORK = 2e8
+SLOW_LIMIT_NATS = 0.1
+NOTICEABLE_EXCESS = 1e-14
+SUBJECTS = {
+    "states": "Entropy of the expected state visits",
+    "state-actions": "Entropy of the expected state-action visits",
+    "kl": "Minus the KL divergence from the target",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaxEntropyResult:
+    """lower <= the optimum <= upper, in nats. `policy` attains `lower` within the constraints.
+
+    Attributes:
+        status: "optimal" if upper - lower <= tol; else "time_limit", "interrupted" or "stalled".
+        policy: None, with `lower` at -inf, if the run ended before any met the constraints.
+        distribution: (S,), the policy's share of time in each state.
+        occupancy: Its share of time in each triple (T, S, A), or without a horizon each pair
+            (S, A). Steps after the episode has ended are left out.
+        constraint_values: The policy's value of each constrained quantity.
+        early_steps, early_value: In the long run, the objective over that many first steps.
+        methods: What ran, in order.
+        solver, solver_status, solver_value: The last back end and its own unchecked claim.
+    """
+
+    lower: float
+    upper: float
+    status: str
+    policy: Any
+    distribution: Array | None
+    occupancy: Array | None
+    constraint_values: tuple[float, ...]
+    early_steps: int | None
+    early_value: float | None
+    methods: tuple[str, ...]
+    solver: str | None
+    solver_status: str | None
+    solver_value: float | None
+    mdp: MDP
+    certificate: DualCertificate
+    options: dict[str, Any]
+    warnings: tuple[str, ...]
+    timings: dict[str, float]
+
+    @property
+    def value(self) -> float:
+        """The side that the policy attains."""
+        return self.lower
+
+    def to_dict(self) -> dict[str, Any]:
+        return reporting.fields_of(self)
+
+    def tables(self) -> dict[str, Table]:
+        tables = reporting.policy_tables(self)
+        if self.constraint_values:
+            pairs = zip(self.options["constraints"], self.constraint_values, strict=True)
+            rows = [(item.quantity(), item.at_least, value, item.at_most) for item, value in pairs]
+            tables["constraints"] = Table(("quantity", "at_least", "value", "at_most"), rows)
+        return tables
+
+    def __repr__(self) -> str:
+        options, lines = self.options, []
+        span = {
+            "finite": f"horizon {self.mdp.horizon}",
+            "discounted": f"discount {options['discount']}",
+            "long-run": "long run",
+        }[options["setting"]]
+        if self.policy is not None:
+            lines.append(f"policy: {type(self.policy).__name__}")
+        if self.early_value is not None:
+            lines.append(f"over its first {self.early_steps:,} steps: {self.early_value:.6f}")
+        for item, value in zip(options["constraints"], self.constraint_values, strict=False):
+            lines.append(f"{item.quantity()}: {value:.9g}")
+        return reporting.summary(self, f"{SUBJECTS[options['objective']]} ({span})", lines)
+
+
+def result_of(
+    best: Incumbent, options: dict[str, Any], methods: tuple[str, ...], stop: str
+) -> MaxEntropyResult:
+    question, (lower, policy, score), (upper, prices, multipliers) = (
+        best.question,
+        best.primal,
+        best.dual,
+    )
+    warnings = [*question.mdp.warnings, *best.notes]
+    distribution = occupancy = steps = early = None
+    values: tuple[float, ...] = ()
+    if score is None:
+        warnings.append("No policy with a finite objective that meets the constraints was found.")
+    else:
+        distribution = frozen(question.whole.distribution(score.occupancy))
+        occupancy = frozen(played_shares(question, score.occupancy))
+        values = question.constraint_values(score.slacks)
+        if (score.slacks < -NOTICEABLE_EXCESS).any():
+            warnings.append(
+                f"The policy misses a limit by {-score.slacks.min():.1g} of the constraint's "
+                "scale. The bracket holds for limits relaxed by that much."
+            )
+    if score is not None and question.setting == LONG_RUN:
+        steps = int(np.clip(EARLY_WORK // question.whole.moves(0).nnz, 1, EARLY_STEPS))
+        early = early_value(question, policy, steps)
+        if early < lower - SLOW_LIMIT_NATS:
+            warnings.append(
+                "The policy nears its limit slowly. For a run of known length, use "
+                'setting="finite".'
+            )
+    timings = {"compile": 0.0, "solve": 0.0, **best.clock.timings()}
+    timings["compile"] += best.compile_seconds
+    timings["solve"] -= best.compile_seconds
+    return MaxEntropyResult(
+        lower=lower,
+        upper=upper,
+        status=status_of(lower, upper, options["tol"], stop),
+        policy=policy,
+        distribution=distribution,
+        occupancy=occupancy,
+        constraint_values=values,
+        early_steps=steps,
+        early_value=early,
+        methods=methods,
+        solver=best.solver,
+        solver_status=best.solver_status,
+        solver_value=best.solver_value,
+        mdp=question.mdp,
+        certificate=DualCertificate(frozen(prices), frozen(multipliers), dict(options), stop),
+        options=options,
+        warnings=tuple(warnings),
+        timings=timings,
+    )

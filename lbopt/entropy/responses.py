@@ -1,0 +1,116 @@
+"""Best responses: the occupancy that earns most from a linear reward."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy import sparse
+
+from lbopt.base.arrays import EPSILON, Array
+from lbopt.base.clock import Clock
+from lbopt.base.errors import SolverError
+from lbopt.convex.flow import reachable_flow
+from lbopt.mdp.model import MDP
+from lbopt.proofs.entropy.chains import linear_solver
+from lbopt.proofs.entropy.deadline import OutOfTime, keep_to
+from lbopt.proofs.entropy.dual import column_prices
+from lbopt.proofs.entropy.polytope import Polytope, endless_polytope
+from lbopt.proofs.entropy.question import DISCOUNTED, FINITE, Question
+
+MAX_POLICY_ITERATIONS = 1000
+
+
+class Response(NamedTuple):
+    occupancy: Array
+    potentials: Array  # on the polytope's rows; empty with a finite horizon
+
+
+def polytope_of(question: Question) -> Polytope:
+    if question.setting != FINITE:
+        return endless_polytope(question)
+    flow = reachable_flow(cast(MDP, question.process))
+    return Polytope(question, flow.balance, flow.start / question.process.horizon, flow.triples)
+
+
+def linear_program(costs: Array, clock: Clock, **constraints: Any) -> Any:
+    """Minimise with SciPy's HiGHS. None if it finds no optimum."""
+    from scipy.optimize import linprog
+
+    keep_to(clock)
+    accuracy = dict.fromkeys(("primal_feasibility_tolerance", "dual_feasibility_tolerance"), 1e-10)
+    answer = linprog(costs, **constraints, options={**accuracy, "time_limit": clock.remaining})
+    if answer.status == 1:
+        raise OutOfTime
+    return answer if answer.status == 0 else None
+
+
+class Planner:
+    def __init__(self, question: Question, clock: Clock) -> None:
+        self.question, self.clock = question, clock
+
+    @cached_property
+    def polytope(self) -> Polytope:
+        return polytope_of(self.question)
+
+    def respond(self, rewards: Array) -> Response:
+        """The best occupancy for (1 or T, nodes, A) rewards."""
+        keep_to(self.clock)
+        process = self.question.process
+        if self.question.setting == FINITE:
+            rules = process.plan(rewards)[1][..., None] == np.arange(process.n_actions)
+            return Response(process.occupancy(rules), np.empty(0))
+        polytope = self.polytope
+        earned = polytope.columns(rewards)
+        if self.question.setting == DISCOUNTED:
+            values, chosen = _policy_iteration(polytope.balance, earned, self.clock)
+            point = np.zeros(len(earned))
+            point[chosen] = linear_solver(polytope.balance[:, chosen])(polytope.start, False)
+            return Response(polytope.occupancy(point), values)
+        answer = linear_program(-earned, self.clock, A_eq=polytope.balance, b_eq=polytope.start)
+        if answer is None:
+            raise SolverError(
+                "The long-run linear program is too ill-conditioned for HiGHS. "
+                'Use setting="discounted" with a discount near 1.'
+            )
+        return Response(polytope.occupancy(answer.x), -answer.eqlin.marginals)
+
+    def without_free_passages(self, potentials: Array) -> Array:
+        """Raise the potentials until no passage between end components gains from them."""
+        shares = len(self.polytope.triples)
+        prices, rounding = column_prices(self.polytope, potentials)
+        if (prices[shares:] >= 2 * rounding[shares:]).all():
+            return potentials
+        # The floor covers the rounding of the raised potentials.
+        floor = 64 * EPSILON * np.abs(potentials[-self.polytope.n_places :]).max()
+        return potentials + 2 * ((3 * rounding - prices)[shares:].max() + floor) * self._passages
+
+    @cached_property
+    def _passages(self) -> Array:
+        """On each place's row, the most passages that a policy can expect to make from it."""
+        polytope, places = self.polytope, self.polytope.n_places
+        exits = polytope.balance[-places:][:, len(polytope.triples) :]
+        choices = sparse.hstack([sparse.eye_array(places), exits], format="csr")
+        earned = np.concatenate([np.zeros(places), np.ones(exits.shape[1])])
+        counts, _ = _policy_iteration(choices, earned, self.clock)
+        return np.concatenate([np.zeros(len(polytope.start) - places), counts])
+
+
+def _policy_iteration(
+    balance: sparse.csr_array, earned: Array, clock: Clock
+) -> tuple[Array, Array]:
+    """Values of the rows, and each row's best column. A column's one positive entry owns it."""
+    by_column, entries = balance.T.tocsr(), balance.tocoo()
+    owner = np.empty(balance.shape[1], dtype=np.intp)
+    owner[entries.col[entries.data > 0]] = entries.row[entries.data > 0]
+    firsts = np.searchsorted(np.sort(owner), np.arange(balance.shape[0]))
+    chosen = np.lexsort((-earned, owner))[firsts]
+    for _ in range(MAX_POLICY_ITERATIONS):
+        values = linear_solver(by_column[chosen])(earned[chosen], False)
+        gains = earned - by_column @ values
+        best = np.lexsort((-gains, owner))[firsts]
+        better = gains[best] - gains[chosen] > 64 * EPSILON * np.abs(values).max()
+        if not better.any():
+            break
+        keep_to(clock)
+        chosen = np.where(better, best, chosen)
+    return values, chosen

@@ -1,0 +1,1 @@
+"""Exact values of policies and dual bounds for the entropy objectives, and their checks."""
