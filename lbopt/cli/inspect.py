@@ -27,8 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         records = {name: Table(t.columns, t.rows[:rows]).records() for name, t in tables.items()}
         show(None, {**overview.to_dict(), **records}, as_json=True)
-        return 0
-    print(overview)
-    for name, table in tables.items() if rows != 0 else ():
-        print(f"\n{name}\n{table.to_text(max_rows=rows or DEFAULT_ROWS)}")
+    else:
+        parts = [
+            f"{name}\n{t.to_text(max_rows=rows or DEFAULT_ROWS)}" for name, t in tables.items()
+        ]
+        show("\n\n".join([repr(overview), *(parts if rows != 0 else [])]), None, as_json=False)
     return 0

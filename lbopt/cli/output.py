@@ -3,6 +3,8 @@
 import argparse
 import json
 import math
+import sys
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,10 @@ def _output_file(text: str) -> str:
 
 
 def show(text: object, data: Any, *, as_json: bool) -> None:
-    print(json.dumps(plain(data), allow_nan=False) if as_json else text)
+    text = json.dumps(plain(data), allow_nan=False) if as_json else str(text)
+    # A name that the console's encoding lacks must not cost the user the answer.
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def plain(data: Any) -> Any:
@@ -56,6 +61,8 @@ def plain(data: Any) -> Any:
         return data.tolist()
     if isinstance(data, np.ndarray | np.generic):
         return plain(data.tolist())
+    if is_dataclass(data):
+        return {field.name: plain(getattr(data, field.name)) for field in fields(data)}
     if isinstance(data, dict):
         return {str(key): plain(value) for key, value in data.items()}
     if isinstance(data, list | tuple):

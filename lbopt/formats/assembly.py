@@ -1,18 +1,21 @@
 """What tables and descriptions share: entries that each give one distribution."""
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lbopt.base.arrays import Array, entries_of_rows, row_of_entries
 from lbopt.base.errors import ModelError
-from lbopt.mdp.inputs import DEFAULT_START, SUM_TOLERANCE, check_size
+from lbopt.mdp.inputs import DEFAULT_START, SUM_TOLERANCE, Names, check_size, read_initial
 from lbopt.mdp.transitions import Transitions
 
 EVERY_STAGE = -1
+# A reader sets this beside the model's arguments if any name that occurs makes a state.
+UNDECLARED = "undeclared_states"
 # Rounding to fewer decimals than this cannot be told from a slip of the hand.
 FEWEST_DECIMALS = 3
 MOST_ROUNDING = 0.01
@@ -52,6 +55,27 @@ def shown(value: object) -> str:
 
 def start_note(state: str | int) -> str:
     return f"{DEFAULT_START}, so it is the first state listed, {state!r}."
+
+
+def lookalike_notes(kind: str, names: list[str]) -> list[str]:
+    plain = [name.strip().casefold() for name in names]
+    if len(set(plain)) == len(names):
+        return []
+    common = Counter(plain).most_common(1)[0][0]
+    one, other, *_ = (name for name, key in zip(names, plain, strict=True) if key == common)
+    return [f"The {kind}s {one!r} and {other!r} differ only in case or spaces, and count as two."]
+
+
+def stray_notes(table: Transitions, states: list[str], initial: Any) -> list[str]:
+    """A typo in the state of a row makes a new state, and takes an action from the real one."""
+    starts = read_initial(initial, Names(tuple(states), None), len(states))
+    entered = np.bincount(table.matrix.indices, minlength=2 * len(states)).reshape(2, -1)
+    strays = np.flatnonzero(~entered.any(axis=0) & (starts == 0))
+    if not len(strays):
+        return []
+    listed = ", ".join(shown(states[state]) for state in strays[:3])
+    more = f" or {len(strays) - 3:,} more states" if len(strays) > 3 else ""
+    return [f"Nothing leads to {listed}{more}. Check for a typo or a wrong start."]
 
 
 def normalised(

@@ -12,7 +12,7 @@ from lbopt.base.atomic import FilePath, as_path, replacing, writable, write_text
 from lbopt.base.errors import LimitError, ModelError, OptionError
 from lbopt.base.report import Report
 from lbopt.base.table import Table
-from lbopt.formats import npz, results, sources
+from lbopt.formats import assembly, npz, results, sources
 from lbopt.formats.description import trees, writer
 from lbopt.formats.description.reader import description_arguments
 from lbopt.formats.tables.delimited import read_delimited
@@ -166,6 +166,11 @@ def _build(arguments: dict[str, Any], changes: dict[str, Any]) -> MDP:
         notes = arguments.get("warnings", ())
         arguments["warnings"] = [note for note in notes if not note.startswith(DEFAULT_START)]
         arguments["initial"] = _by_name(changes["initial"], arguments.get("state_names") or ())
+    if arguments.pop(assembly.UNDECLARED, False):
+        strays = assembly.stray_notes(
+            arguments["P"], arguments["state_names"], arguments["initial"]
+        )
+        arguments["warnings"] = [*arguments["warnings"], *strays]
     return MDP(**arguments)
 
 
@@ -182,7 +187,7 @@ def _description(mdp: MDP, suffix: str) -> str:
     """The text of a description, once it has been seen to load as the same model."""
     text = writer.yaml_text(mdp) if suffix in YAML else writer.json_text(mdp)
     sources.check_bytes("The description", len(text.encode()), _byte_limit(suffix))
-    again = MDP(**description_arguments(_parse(text, suffix), None))
+    again = _build(description_arguments(_parse(text, suffix), None), {})
     if again != mdp or again.names != mdp.names:
         raise ModelError(f"{suffix} cannot hold this model exactly. Save it as npz.")
     return text

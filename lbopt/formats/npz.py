@@ -20,7 +20,15 @@ from lbopt.mdp.model import MDP
 MAX_UNPACKED = 2048 * sources.MEGABYTE
 DENSE_UP_TO = 1_000_000
 SYNONYMS = {"p": "transitions", "t": "transitions", "r": "rewards", "h": "horizon"}
-DAMAGE = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
 
 
 def npz_arguments(path: Path) -> dict[str, Any]:

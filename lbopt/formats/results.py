@@ -51,7 +51,7 @@ def read_result(tree: Any) -> Any:
 
 
 def _is_whole(result: Any) -> bool:
-    return isinstance(getattr(result, "mdp", None), MDP) and hasattr(result, "certificate")
+    return isinstance(getattr(result, "mdp", None), MDP)
 
 
 def _versions() -> dict[str, str]:

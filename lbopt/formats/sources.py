@@ -8,6 +8,10 @@ from lbopt.base.errors import LimitError, ModelError
 
 MEGABYTE = 2**20
 MAX_ARCHIVE_MEMBERS = 10_000
+NOT_TEXT = (
+    "The file holds NUL bytes, or is not UTF-8, UTF-16 or Windows-1252 text. "
+    "Check that its extension matches its content, and save it as UTF-8."
+)
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
 MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -26,21 +30,27 @@ def check_bytes(what: str, size: int, limit: int) -> None:
         )
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The file as text, with every kind of line end as a line feed."""
+def read_utf8(path: Path, limit: int) -> bytes:
+    """The file's text as UTF-8, with every kind of line end as a line feed."""
     check_bytes("The file", path.stat().st_size, limit)
-    text = _decode(path.read_bytes()).lstrip("\ufeff")
-    if "\0" in text:
-        raise ModelError("The file is not text. Check that its extension matches its content.")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    data = path.read_bytes()
+    if not data.isascii() or b"\0" in data:
+        data = _decode(data).lstrip("\ufeff").encode()
+        if b"\0" in data:
+            raise ModelError(NOT_TEXT)
+    if b"\r" in data:
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Old DOS tools end a file with Ctrl-Z.
-    return text.removesuffix("\x1a")
+    return data.removesuffix(b"\x1a")
+
+
+def read_text(path: Path, limit: int) -> str:
+    return read_utf8(path, limit).decode()
 
 
 def _decode(data: bytes) -> str:
     encodings = [name for mark, name in MARKS.items() if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:200]:
+    if not encodings and 4 * data[:200].count(0) > len(data[:200]):
         little = data[1:200:2].count(0) > data[:200:2].count(0)
         encodings = ["utf-16-le" if little else "utf-16-be"]
     for encoding in encodings or ["utf-8", "cp1252"]:
@@ -48,7 +58,7 @@ def _decode(data: bytes) -> str:
             return data.decode(encoding)
         except UnicodeDecodeError:
             continue
-    raise ModelError("The file is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
+    raise ModelError(NOT_TEXT)
 
 
 def open_archive(path: Path, limit: int) -> zipfile.ZipFile:

@@ -43,7 +43,7 @@ def proportions(weights: Array) -> Array:
 def occupancy(model: ModelTables, policy: Array) -> Array:
     """The (H, S, A) probability of playing each triple, for (H, S, A) action probabilities."""
     played = np.empty(model.shape)
-    mass = model.initial
+    mass = np.where(model.terminal, 0.0, model.initial)
     for stage in range(model.horizon):
         played[stage] = mass[:, None] * policy[stage]
         mass = model.moves(stage).T @ played[stage].ravel()

@@ -51,8 +51,10 @@ class Labels:
     def __init__(self, top: Fields, kind: str, occurring: list[str]) -> None:
         self.kind, key = kind, f"{kind}s"
         self.names: list[str] | None = None
+        self.notes: list[str] = []
         if key not in top:
             self.names = assembly.in_order(occurring)
+            self.notes = assembly.lookalike_notes(kind, self.names)
         elif isinstance(top.node[key], list):
             self.names = top.several(key, to_name)
             for name, times in Counter(self.names).most_common(1):
@@ -112,10 +114,12 @@ def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
         np.bincount(moving[played], minlength=len(entries)) > 0,
         lambda index: entries[index].where(),
     )
+    notes += states.notes + actions.notes
     initial, start_notes = _initial(top, states, 0 if "states" in top else int(state[0]))
     return {
         "P": assembly.transition_table(mover, outcomes),
         **read_rewards(top, entries, owners),
+        assembly.UNDECLARED: "states" not in top,
         "horizon": shape[0],
         "initial": initial,
         "available": available,

@@ -25,6 +25,8 @@ def doubtful_mark(text: str) -> str | None:
 
 def cell_number(text: str) -> float | None:
     """A number with either decimal mark. A doubtful mark is read as the decimal one."""
+    if "/" in text and any(map(doubtful_mark, text.split("/"))):
+        return None  # 1/1,000 must not pass for 1.
     return to_number(_ungrouped(text).replace(",", "."))
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,27 +21,45 @@ SAMPLE_BYTES = 50_000
 MAX_FIXED_BYTES = 400 * sources.MEGABYTE
 
 
+class Body(NamedTuple):
+    """The part of a file under its header. It is not cut out, since it may be large."""
+
+    data: bytes
+    start: int
+    lines: range
+    separator: str
+
+    def open(self, encoding: str) -> io.TextIOWrapper:
+        stream = io.BytesIO(self.data)
+        stream.seek(self.start)
+        return io.TextIOWrapper(stream, encoding, newline="")
+
+
 def read_delimited(path: Path) -> Sheet:
-    data = sources.read_text(path, MAX_BYTES).rstrip("\n").encode()
-    sheet.check_rows(data.count(b"\n") - HEADER_WITHIN)
+    data = sources.read_utf8(path, MAX_BYTES)
+    ending = data[-SAMPLE_BYTES:]
+    breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    last = int(breaks) - (len(ending) - len(ending.rstrip(b"\n"))) + 1
+    sheet.check_rows(last - HEADER_WITHIN)
     stream, seen = io.BytesIO(data), []
     for line, text in zip(range(1, HEADER_WITHIN + 1), stream, strict=False):
         for separator in SEPARATORS:
             start = text[:LONGEST_HEADER].decode(errors="ignore")
             cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
             if sheet.is_header(cells):
-                header, body = sheet.read_header(cells), stream.read()
-                return read_regular(body, header, separator, line + 1) or sheet.gather(
-                    header, _rows(body, separator, line + 1), "line", separator
+                header = sheet.read_header(cells)
+                body = Body(data, stream.tell(), range(line + 1, last + 1), separator)
+                return read_regular(body, header) or sheet.gather(
+                    header, _rows(body), "line", separator
                 )
             seen.append(cells)
     raise sheet.no_header(seen)
 
 
-def _rows(body: bytes, separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
-    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
+def _rows(body: Body) -> Iterator[tuple[int, list[str]]]:
+    lines, first = body.open("utf-8"), body.lines.start
     # Unless it is strict, the reader lets an open quote swallow the rest of the file.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=body.separator, skipinitialspace=True, strict=True)
     line = first
     try:
         for cells in reader:
@@ -52,16 +71,17 @@ def _rows(body: bytes, separator: str, first: int) -> Iterator[tuple[int, list[s
         ) from error
 
 
-def read_regular(body: bytes, header: Header, separator: str, first: int) -> Sheet | None:
+def read_regular(body: Body, header: Header) -> Sheet | None:
     """The same sheet as `gather` gives but several times faster, or None.
 
     NumPy reads tables as programs write them: one full row a line, and plain numbers.
     """
-    if separator == ";" or not body.strip():  # With semicolons, 1.250 may mean 1250.
+    data, start, lines, separator = body
+    tail = data[max(start, len(data) - SAMPLE_BYTES) :].rstrip(b"\n")
+    if separator == ";" or not tail.strip():  # With semicolons, 1.250 may mean 1250.
         return None
-    count = body.count(b"\n") + 1
     names = [name for name in header.positions if name not in NUMERIC]
-    sample = (body[:SAMPLE_BYTES] + b"\n" + body[-SAMPLE_BYTES:]).split(b"\n")
+    sample = (data[start : start + SAMPLE_BYTES] + b"\n" + tail).split(b"\n")
     rows = [line.split(separator.encode()) for line in sample]
     kinds = ["S1"] * header.width
     for name, index in header.positions.items():
@@ -69,15 +89,14 @@ def read_regular(body: bytes, header: Header, separator: str, first: int) -> She
         kinds[index] = f"S{(longest + 9) // 8 * 8}" if name in names else "f8"
     record = np.dtype([(str(index), kind) for index, kind in enumerate(kinds)])
     # An open quote on the last line would pass the count of rows below.
-    if count * record.itemsize > MAX_FIXED_BYTES or sample[-1].count(b'"') % 2:
+    if len(lines) * record.itemsize > MAX_FIXED_BYTES or sample[-1].count(b'"') % 2:
         return None
     try:
         # Latin-1 carries the UTF-8 bytes of a name through unchanged.
-        lines = io.TextIOWrapper(io.BytesIO(body), "latin-1", newline="")
-        table = np.loadtxt(lines, record, None, separator, quotechar='"', ndmin=1)
+        table = np.loadtxt(body.open("latin-1"), record, None, separator, quotechar='"', ndmin=1)
     except ValueError:
         return None
-    if len(table) != count:
+    if len(table) != len(lines):
         return None
     columns: dict[str, Texts | Array] = {}
     for name, index in header.positions.items():
@@ -86,7 +105,7 @@ def read_regular(body: bytes, header: Header, separator: str, first: int) -> She
         if column is None:
             return None
         columns[name] = column
-    return Sheet(columns, first + np.arange(count), "line", header.notes, separator)
+    return Sheet(columns, np.arange(lines.start, lines.stop), "line", header.notes, separator)
 
 
 def _texts(cells: Array) -> Texts | None:
@@ -97,12 +116,13 @@ def _texts(cells: Array) -> Texts | None:
         keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + word
     fresh = np.concatenate([[True], keys[1:] != keys[:-1]])
     distinct, codes = np.unique(keys[fresh], return_inverse=True)
-    codes = codes[np.cumsum(fresh) - 1]
-    example = np.empty(len(distinct), dtype=np.int64)
-    example[codes] = np.arange(len(codes))
-    if words.shape[1] > 1 and not np.array_equal(words[example][codes], words):
+    starts, example = np.flatnonzero(fresh), np.empty(len(distinct), dtype=np.int64)
+    example[codes] = starts
+    codes = np.repeat(codes.astype(np.int32), np.diff(starts, append=len(keys)))
+    if words.shape[1] > 1 and not np.array_equal(words[example].take(codes, axis=0), words):
         return None
     texts = cells[example].tolist()
-    if max(map(len, texts)) == cells.itemsize or b'"' in b"".join(texts):
+    joined = b"\0".join(texts)
+    if max(map(len, texts)) == cells.itemsize or b'"' in joined:
         return None
-    return Texts([text.decode() for text in texts], codes)
+    return Texts(joined.decode().split("\0"), codes)

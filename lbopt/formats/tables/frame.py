@@ -44,16 +44,10 @@ def _text(value: Any) -> str:
 
 def _check_missing(columns: dict[str, Any]) -> None:
     """Pandas reads the name NA as missing, which must not pass for an empty cell."""
-    probability = columns["probability"]
-    filled = True if isinstance(probability, np.ndarray) else _filled(probability)
     for name in REQUIRED[:3]:
-        wrong = filled & ~_filled(columns[name])
+        wrong = sheet.filled(columns["probability"]) & ~sheet.filled(columns[name])
         if wrong.any():
             raise ModelError(
                 f"row {wrong.argmax()}: the {name} is missing. If it is a name such as NA, load "
                 "the file itself, or read it with dtype=str and keep_default_na=False."
             )
-
-
-def _filled(column: Texts) -> Any:
-    return np.array([text != "" for text in column.distinct], dtype=bool)[column.codes]

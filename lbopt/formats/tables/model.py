@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lbopt.base.arrays import Array
+from lbopt.base.arrays import Array, row_of_entries
 from lbopt.base.errors import ModelError
 from lbopt.formats import assembly
 from lbopt.formats.assembly import EVERY_STAGE, Outcomes, shown
@@ -45,13 +45,12 @@ def table_arguments(sheet: Sheet, horizon: int | None) -> dict[str, Any]:
     owner = assembly.owners(np.arange(len(heads)), stage[heads], pair[heads], shape)
     rewards, varies = None, False
     if reward is not None:
-        real = outcomes.probability > 0
-        entry = np.cumsum(fresh) - 1
-        weights = outcomes.probability[real]
-        means, varies = mean_rewards(entry[real], weights, reward[order][real], len(heads))
+        real = slice(None) if probability.all() else outcomes.probability > 0
+        entry, weights = row_of_entries(outcomes.indptr)[real], outcomes.probability[real]
+        means, varies = mean_rewards(entry, weights, reward[order[real]], len(heads))
         rewards = assembly.by_triple(owner, means.astype(reward.dtype), 0)
     notes += _ending_notes(states, successor, ends)
-    notes += _case_notes("state", states) + _case_notes("action", actions)
+    notes += assembly.lookalike_notes("state", states) + assembly.lookalike_notes("action", actions)
     return {
         "P": assembly.transition_table(owner, outcomes),
         "R": rewards,
@@ -61,6 +60,7 @@ def table_arguments(sheet: Sheet, horizon: int | None) -> dict[str, Any]:
         "terminal": terminal,
         "state_names": states,
         "action_names": actions,
+        assembly.UNDECLARED: True,
         "reward_follows_successor": varies,
         "warnings": [assembly.start_note(acting[0]), *sheet.notes, *rounding, *notes],
     }
@@ -141,11 +141,3 @@ def _ending_notes(states: list[str], successor: Array, ends: Array) -> list[str]
         f"Only some rows into {shown(states[mixed[0]])} are marked terminal, so only those end "
         "the episode. To end it on every entry, mark them all."
     ]
-
-
-def _case_notes(kind: str, names: list[str]) -> list[str]:
-    first: dict[str, str] = {}
-    for name in names:
-        if (other := first.setdefault(name.lower(), name)) != name:
-            return [f"The {kind}s {other!r} and {name!r} differ only in case, and count as two."]
-    return []

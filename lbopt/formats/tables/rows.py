@@ -11,7 +11,7 @@ from lbopt.base.errors import ModelError
 from lbopt.formats.assembly import EVERY_STAGE, shown
 from lbopt.formats.numbers import to_count, to_truth
 from lbopt.formats.tables import decimals
-from lbopt.formats.tables.sheet import NUMERIC, REQUIRED, Sheet, Texts, is_header
+from lbopt.formats.tables.sheet import NUMERIC, REQUIRED, Sheet, Texts, filled, is_header
 from lbopt.mdp.inputs import MAX_HORIZON
 
 UNSTATED = -1
@@ -28,11 +28,15 @@ class Rows:
             for name, column in sheet.columns.items()
         }
         self._kept = np.arange(len(sheet.lines))
+        self._filled = {name: filled(column) for name, column in self._columns.items()}
         self.declared = self._set_aside()
         if not len(self._kept):
             raise ModelError("The table has no transitions. Add one row for each under the header.")
         for name in NAMED:
-            self._read(name, lambda text: 1 if text else None, "Fill it in on every row")
+            if (empty := ~self._of_kept(self._filled[name])).any():
+                raise self._fault(
+                    name, empty, "Fill it in on every row, and remove totals and notes"
+                )
 
     def where(self, row: int) -> str:
         """The line, state and action of a row."""
@@ -42,7 +46,7 @@ class Rows:
 
     def names(self, column: str) -> Texts:
         distinct, codes = self._columns[column]
-        return Texts(distinct, codes[self._kept])
+        return Texts(distinct, self._of_kept(codes))
 
     def stages(self) -> Array:
         def stage(text: str) -> int | None:
@@ -100,12 +104,15 @@ class Rows:
         """Apply `read`, which gives None for a bad cell, once to each distinct text."""
         column = self._columns[name]
         if not isinstance(column, Texts):
-            return column[self._kept]
+            return self._of_kept(column)
         values = np.array([read(text) for text in column.distinct], dtype=float)
-        values = values[column.codes[self._kept]]
+        values = values[self._of_kept(column.codes)]
         if np.isnan(values).any():
             raise self._fault(name, np.isnan(values), remedy)
         return values
+
+    def _of_kept(self, array: Array) -> Array:
+        return array if len(array) == len(self._kept) else array[self._kept]
 
     def _fault(self, name: str, wrong: Array, remedy: str) -> ModelError:
         row = int(wrong.argmax())
@@ -126,24 +133,25 @@ class Rows:
 
     def _set_aside(self) -> list[str]:
         """Drop empty rows, comments and repeated headers, and collect the declared states."""
-        filled = {name: ~self._holds(name, lambda text: not text) for name in self._columns}
-        count = np.sum(list(filled.values()), axis=0)
+        if not isinstance(self._columns["probability"], Texts):
+            return []  # Every row has a probability, so none is of these kinds.
+        count = np.sum(list(self._filled.values()), axis=0)
         first = next(iter(self._columns))
-        dropped = (count == 0) | (self._holds(first, lambda text: text[:1] == "#") & (count == 1))
+        comment = self._holds(first, lambda text: text[:1] == "#") & ~self._filled["probability"]
+        declares = self._filled["state"] & self._holds("terminal", to_truth) & (count == 2)
+        dropped = (count == 0) | comment
         for index in np.flatnonzero(
             self._holds("probability", lambda text: text[:1] in ("p", "P"))
         ):
             dropped[index] = is_header([self._cell(name, index) for name in REQUIRED])
-        declares = filled["state"] & self._holds("terminal", to_truth) & (count == 2)
         self._kept = np.flatnonzero(~dropped & ~declares)
         return [self._cell("state", index) for index in np.flatnonzero(declares)]
 
 
 def _trimmed(column: Texts) -> Texts:
     def trim(text: str) -> str:
-        if text.isascii():
-            return text.strip()
         # These differ invisibly from what the user would type again elsewhere.
         return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\u200b\ufeff").strip()
 
-    return Texts([trim(text) for text in column.distinct], column.codes)
+    plain = "".join(column.distinct).isascii()
+    return Texts(list(map(str.strip if plain else trim, column.distinct)), column.codes)

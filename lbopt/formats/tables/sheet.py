@@ -58,6 +58,15 @@ class Sheet:
         return f"{self.unit} {self.lines[row]}"
 
 
+def filled(column: Texts | Array) -> Array:
+    """The rows whose cell is not empty."""
+    if not isinstance(column, Texts):
+        return np.ones(len(column), dtype=bool)
+    if all(column.distinct):
+        return np.ones(len(column.codes), dtype=bool)
+    return np.array(list(map(bool, column.distinct)))[column.codes]
+
+
 def _key(cell: Any) -> str:
     return re.sub(r"[\W_]+", "", str(cell)).lower()
 

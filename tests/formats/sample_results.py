@@ -1,0 +1,36 @@
+"""One small result of each kind. `python -m tests.formats.sample_results` saves them.
+
+Once a version is released its samples stay as they are, since users keep such files.
+"""
+
+from pathlib import Path
+
+import lbopt
+from lbopt.formats.results import VERSION
+
+SAMPLES = Path(__file__).parent / "samples"
+MODELS = Path(__file__).parents[2] / "models"
+
+
+def robot(**options):
+    return lbopt.load(MODELS / "robot.yaml", horizon=3, **options)
+
+
+def three_state():
+    return lbopt.load(MODELS / "three_state.yaml", horizon=5)
+
+
+SOLVES = {
+    "gaussian": lambda: lbopt.solve_lower_bound(robot()),
+    "bernoulli": lambda: lbopt.solve_lower_bound(lbopt.load(MODELS / "bandit.yaml")),
+    "max_entropy": lambda: lbopt.solve_max_entropy(
+        robot(), constraints=[lbopt.entropy.StateConstraint("low", at_most=0.1)]
+    ),
+    "long_run": lambda: lbopt.solve_max_entropy(three_state(), setting="long-run"),
+    "history": lambda: lbopt.solve_single_trial(three_state()),
+    "window": lambda: lbopt.solve_single_trial(three_state(), policy_class="window"),
+}
+
+if __name__ == "__main__":
+    for name, solve in SOLVES.items():
+        lbopt.save(solve(), SAMPLES / f"result_v{VERSION}_{name}.json")
