@@ -20,7 +20,7 @@ import lbopt
 
 STATES, ACTIONS, SUCCESSORS, HORIZON = 50_000, 4, 5, 10
 CHAIN = 20_000
-REPEATS = 3
+REPEATS = 5
 MOST_RATIO, MOST_MEGABYTES = 3, 1024
 # Name -> options of pandas' writer and reader, and whether the targets apply.
 TABLES = {

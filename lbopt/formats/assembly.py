@@ -58,7 +58,7 @@ def start_note(state: str | int) -> str:
 
 
 def lookalike_notes(kind: str, names: list[str]) -> list[str]:
-    plain = [name.strip().casefold() for name in names]
+    plain = list(map(str.casefold, map(str.strip, names)))
     if len(set(plain)) == len(names):
         return []
     common = Counter(plain).most_common(1)[0][0]

@@ -80,7 +80,7 @@ def read_names(kind: str, names: Sequence[Any] | None, count: int) -> tuple[str,
     unordered = isinstance(names, str | set | frozenset | dict)
     if unordered or not hasattr(names, "__len__") or len(names) != count:
         raise ModelError(f"{kind}_names must be a list of {count} names, one for each {kind}.")
-    texts = tuple(str(name) for name in names)
+    texts = tuple(map(str, names))
     repeated, times = Counter(texts).most_common(1)[0]
     if times > 1:
         raise ModelError(f"The {kind} name {repeated!r} is used {times} times. Rename the repeats.")
@@ -183,6 +183,8 @@ def read_terminal(terminal: Any, names: Names, count: int) -> Array:
     if terminal is None:
         return frozen(mask)
     if isinstance(terminal, np.ndarray):
+        if terminal.dtype == bool and terminal.shape == (count,):
+            return frozen(np.array(terminal))
         terminal = terminal.tolist()
     if isinstance(terminal, dict):
         raise ModelError("terminal is a dict. Give a list of the terminal states, or a mask.")

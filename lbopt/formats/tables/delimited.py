@@ -12,13 +12,15 @@ from lbopt.base.arrays import Array
 from lbopt.base.errors import ModelError
 from lbopt.formats import sources
 from lbopt.formats.tables import sheet
+from lbopt.formats.tables.floats import read_floats
 from lbopt.formats.tables.sheet import HEADER_WITHIN, NUMERIC, Header, Sheet, Texts
 
 MAX_BYTES = 256 * sources.MEGABYTE
 SEPARATORS = ",;\t|"
 LONGEST_HEADER = 20_000
 SAMPLE_BYTES = 50_000
-MAX_FIXED_BYTES = 400 * sources.MEGABYTE
+NUMBER_CELL = "S26"  # any float as Python or %.18e prints it, and a byte to spare
+MAX_FIXED_BYTES = 512 * sources.MEGABYTE
 
 
 class Body(NamedTuple):
@@ -86,7 +88,7 @@ def read_regular(body: Body, header: Header) -> Sheet | None:
     kinds = ["S1"] * header.width
     for name, index in header.positions.items():
         longest = max((len(row[index]) for row in rows if len(row) == header.width), default=0)
-        kinds[index] = f"S{(longest + 9) // 8 * 8}" if name in names else "f8"
+        kinds[index] = f"S{(longest + 9) // 8 * 8}" if name in names else NUMBER_CELL
     record = np.dtype([(str(index), kind) for index, kind in enumerate(kinds)])
     # An open quote on the last line would pass the count of rows below.
     if len(lines) * record.itemsize > MAX_FIXED_BYTES or sample[-1].count(b'"') % 2:
@@ -100,8 +102,8 @@ def read_regular(body: Body, header: Header) -> Sheet | None:
         return None
     columns: dict[str, Texts | Array] = {}
     for name, index in header.positions.items():
-        cells = np.ascontiguousarray(table[str(index)])
-        column = _texts(cells) if name in names else cells if np.isfinite(cells).all() else None
+        cells = table[str(index)]
+        column = _texts(np.ascontiguousarray(cells)) if name in names else read_floats(cells)
         if column is None:
             return None
         columns[name] = column
