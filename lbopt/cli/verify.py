@@ -17,26 +17,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from lbopt.formats.files import load_result
+    from lbopt.formats import files, results
 
-    result = load_result(arguments.file)
-    if not hasattr(result, "certificate"):
-        raise ModelError(
-            f"{arguments.file}: its {type(result).__name__} has no certificate. "
-            "Give a result with a proved bracket."
-        )
-    verification = lbopt.verify(result.mdp, result, time_limit=arguments.time_limit)
-    # The same model has other bounds under other options, so a referee must see the claim.
-    claim = {name: getattr(result, name) for name in ("lower", "upper", "status", "options")}
-    lines = [
-        "The file claims:",
-        *(f"  {printable(line)}" for line in _summary(result, arguments.file).splitlines()),
-        "",
-        *map(printable, repr(verification).splitlines()),
-        "Verified." if verification.ok else "NOT verified.",
-    ]
-    show("\n".join(lines), {**verification.to_dict(), "claim": claim}, as_json=arguments.json)
-    return 0 if verification.ok else 1
+    saved = files.load_result(arguments.file)
+    mdp, lines, answers = results.model_of(saved), [], {}
+    for name, result in results.parts(saved).items():
+        if not hasattr(result, "certificate") or result.certificate is None:
+            raise ModelError(
+                f"{arguments.file}: its {type(result).__name__} has no certificate. "
+                "Give a result with a proved bracket."
+            )
+        verification = lbopt.verify(mdp, result, time_limit=arguments.time_limit)
+        # The same model has other bounds under other options, so a referee must see the claim.
+        claim = {key: getattr(result, key) for key in ("lower", "upper", "status", "options")}
+        answers[name] = {**verification.to_dict(), "claim": claim}
+        lines += [
+            "The file claims:",
+            *(f"  {line}" for line in _summary(result, arguments.file).splitlines()),
+            *repr(verification).splitlines(),
+            "",
+        ]
+    ok = all(answer["ok"] for answer in answers.values())
+    text = "\n".join([*map(printable, lines), "Verified." if ok else "NOT verified."])
+    show(text, answers.get("", {"ok": ok, **answers}), as_json=arguments.json)
+    return 0 if ok else 1
 
 
 def _summary(result: Any, file: str) -> str:

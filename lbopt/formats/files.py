@@ -118,7 +118,7 @@ def _load(
         if isinstance(content, dict):
             return _build(content, changes)
         if model_only:
-            return _build(content.mdp.arguments(), changes)
+            return _build(results.model_of(content).arguments(), changes)
         if changes:
             raise OptionError(
                 f"A saved result cannot take another {next(iter(changes))}. "

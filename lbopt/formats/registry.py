@@ -5,6 +5,8 @@
 CLASSES = {
     "bracket": "lbopt.base.bracket:Bracket",
     "lower-bound": "lbopt.regret.result:LowerBound",
+    "comparison": "lbopt.regret.comparison:Comparison",
+    "verification": "lbopt.proofs.verdict:Verification",
     "bound-options": "lbopt.proofs.regret.question:BoundOptions",
     "excursion-certificate": "lbopt.proofs.regret.question:ExcursionCertificate",
     "witness-certificate": "lbopt.proofs.regret.question:WitnessCertificate",

@@ -22,7 +22,7 @@ def is_result(tree: Any) -> bool:
 
 
 def result_text(result: Any) -> str:
-    if not _is_whole(result):
+    if not parts(result):
         raise OptionError(f"{type(result).__name__} is not a model or a result. Give one of those.")
     encoder = Encoder()
     content = encoder.encode(result)
@@ -45,13 +45,19 @@ def read_result(tree: Any) -> Any:
             f"{VERSION}. Upgrade lbopt."
         )
     result = Decoder(tree.get("models")).decode(tree.get("result"), "result")
-    if not _is_whole(result):
+    if not parts(result):
         raise ModelError("The file holds no result with a model. Save it again.")
     return result
 
 
-def _is_whole(result: Any) -> bool:
-    return isinstance(getattr(result, "mdp", None), MDP)
+def parts(result: Any) -> dict[str, Any]:
+    """The results that hold a model: this one under "", or else its fields by name."""
+    found = {"": result} if hasattr(result, "mdp") else getattr(result, "__dict__", {})
+    return {name: x for name, x in found.items() if isinstance(getattr(x, "mdp", None), MDP)}
+
+
+def model_of(result: Any) -> MDP:
+    return next(iter(parts(result).values())).mdp
 
 
 def _versions() -> dict[str, str]:

@@ -22,6 +22,7 @@ def three_state():
 
 SOLVES = {
     "gaussian": lambda: lbopt.solve_lower_bound(robot()),
+    "comparison": lambda: lbopt.compare(robot()),
     "bernoulli": lambda: lbopt.solve_lower_bound(lbopt.load(MODELS / "bandit.yaml")),
     "max_entropy": lambda: lbopt.solve_max_entropy(
         robot(), constraints=[lbopt.entropy.StateConstraint("low", at_most=0.1)]

@@ -95,10 +95,8 @@ def test_saved_samples_verify_with_no_solver():
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["cvxpy", "ecos", "scs", "clarabel", "highspy"]))
-from argparse import Namespace
-from lbopt.cli import main, verify
-main.build_parser()
-print([verify.run(Namespace(file=path, time_limit=60, json=False)) for path in sys.argv[1:]])
+from lbopt.cli.main import main
+print([main(["verify", path]) for path in sys.argv[1:]])
 """
     paths = sorted(SAMPLES.glob("result_v*.json"))
     run = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
@@ -124,6 +122,15 @@ def scale(node, key, factor):
 def test_a_tampered_file_is_not_verified(edited, edit, capsys):
     assert verify.run(parse(verify.add_arguments, edited(edit))) == 1
     assert capsys.readouterr().out.endswith("NOT verified.\n")
+
+
+def test_both_brackets_of_a_comparison_are_rechecked(tmp_path, capsys):
+    document = json.loads((SAMPLES / "result_v1_comparison.json").read_text())
+    scale(document["result"]["without_dynamics"], "lower", 1.01)
+    (tmp_path / "proof.json").write_text(json.dumps(document))
+    assert verify.run(parse(verify.add_arguments, tmp_path / "proof.json", "--json")) == 1
+    answer = json.loads(capsys.readouterr().out)
+    assert answer["with_dynamics"]["ok"] and answer["without_dynamics"]["lower"] == "refuted"
 
 
 def test_verify_prints_the_claim_as_json(capsys):
