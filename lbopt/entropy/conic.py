@@ -1,6 +1,5 @@
 """The program on a conic back end, whose answer is one more guess to certify."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,20 +42,18 @@ class Guess(NamedTuple):
 
 
 class Formulation:
-    """The CVXPY pieces. The variables are scaled so that a typical cell's share is 1."""
+    """The CVXPY pieces. Shares are left unscaled, with which ECOS fails least often."""
 
     def __init__(self, data: Data) -> None:
         import cvxpy as cp
 
-        unit = self._unit = len(data.log_prior)
-        flow = cp.Variable(data.balance.shape[1], nonneg=True, name="scaled_flow")
-        shares = cp.Variable(unit, name="scaled_shares")
-        self.point = flow / unit
-        self.entropy = (cp.sum(cp.entr(shares)) + data.log_prior @ shares) / unit + math.log(unit)
+        point = self.point = cp.Variable(data.balance.shape[1], nonneg=True, name="flow")
+        shares = cp.Variable(len(data.log_prior), name="shares")
+        self.entropy = cp.sum(cp.entr(shares)) + data.log_prior @ shares
         self.groups = {
-            "flow": [data.balance @ flow == unit * data.start],
-            "shares": [shares == data.cell_sums @ flow],
-            "constraints": [data.limits @ flow >= 0] if data.limits.shape[0] else [],
+            "flow": [data.balance @ point == data.start],
+            "shares": [shares == data.cell_sums @ point],
+            "constraints": [data.limits @ point >= 0] if data.limits.shape[0] else [],
         }
 
     def guess(self) -> Guess | None:
@@ -64,7 +61,7 @@ class Formulation:
         duals = [[item.dual_value for item in group] for group in self.groups.values()]
         if self.point.value is None or any(dual is None for group in duals for dual in group):
             return None
-        potentials, rewards, multipliers = (self._unit * np.ravel(group) for group in duals)
+        potentials, rewards, multipliers = map(np.ravel, duals)
         return Guess(self.point.value, rewards, potentials, multipliers)
 
 

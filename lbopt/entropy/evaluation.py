@@ -39,7 +39,7 @@ from lbopt.proofs.entropy.question import FINITE, occupancy_of, read_setting
 
 EXACT = (StationaryPolicy, TimeDependentPolicy, TwoModePolicy, WindowPolicy, history.HistoryPolicy)
 DEFAULT_EPISODES = 2000
-MAX_SAMPLED_STEPS = 100_000_000
+MAX_SAMPLED_STEPS = 20_000_000
 # `state_distribution` refuses to return a distribution that may be further off in L1.
 MAX_DISTRIBUTION_ERROR = 1e-8
 

@@ -12,6 +12,7 @@ from lbopt.entropy import conic, newton
 from lbopt.entropy.incumbent import Incumbent
 from lbopt.entropy.max_entropy_result import MaxEntropyResult, result_of
 from lbopt.mdp.model import MDP, require_model
+from lbopt.proofs.entropy.chains import fills_in
 from lbopt.proofs.entropy.constraints import Constraint
 from lbopt.proofs.entropy.deadline import OutOfTime, keep_to
 from lbopt.proofs.entropy.question import FINITE, pose, read_options
@@ -19,7 +20,7 @@ from lbopt.proofs.entropy.question import FINITE, pose, read_options
 METHODS = ("auto", "newton", "smoothed", "conic")
 DEFAULT_TOL = 1e-6
 # Below this work per step, Newton's method finishes before the smoothed dual has got going.
-QUICK_NEWTON_WORK = 1e8
+QUICK_NEWTON_WORK = 1e7
 # Larger programs take a back end more memory than they are worth as a fallback.
 MAX_FALLBACK_COLUMNS = 300_000
 
@@ -46,7 +47,7 @@ def solve_max_entropy(
             divergence of the state distribution from `target`.
         target: S probabilities, or a {state: probability} dict.
         constraints: `ReturnConstraint`, `StateConstraint` or `LinearConstraint` objects.
-        method: "newton", "smoothed" (finite only) or "conic". "auto" picks, and falls back.
+        method: "newton", "smoothed" or "conic". "auto" picks, and falls back.
         solver: A CVXPY solver with exponential cones. It then runs alone.
         tol: The width, in nats, at which the bracket counts as closed.
         time_limit: Seconds, or None. A time-out or Ctrl-C keeps the best bracket.
@@ -56,8 +57,6 @@ def solve_max_entropy(
     method, tol = checks.choice("method", method, METHODS), checks.number("tol", tol, above=0)
     if solver is not None and method not in ("auto", "conic"):
         raise OptionError(f'method="{method}" uses no back end. Drop solver= or method=.')
-    if method == "smoothed" and setting != FINITE:
-        raise OptionError('method="smoothed" needs a finite horizon. Use "newton" or "auto".')
     if solver is not None:
         solver = backends.solver_name(solver, backends.EXPONENTIAL)
     limit = None if math.isinf(clock.limit) else clock.limit
@@ -91,16 +90,14 @@ def _methods(best: Incumbent, method: str, solver: str | None) -> Iterator[str]:
         if best.closed:
             return
         work, finite = newton.step_work(best), best.question.setting == FINITE
-        if finite and work > QUICK_NEWTON_WORK:
-            yield "smoothed"
-        if work <= newton.MAX_WORK:
-            yield "newton"
-        if finite and work <= QUICK_NEWTON_WORK:
-            yield "smoothed"
-        if finite and best.question.process.playable.sum() > MAX_FALLBACK_COLUMNS:
-            return
+        # Where factors fill in, the model is well connected, and first-order steps do well.
+        filled = finite or fills_in(len(best.planner.polytope.start), work)
         if work > newton.MAX_WORK:
-            yield "SCS"  # The others factorise at every step, as Newton's method does.
+            yield "smoothed"
+            return  # The back ends factorise too.
+        swap = filled and work > QUICK_NEWTON_WORK
+        yield from ("smoothed", "newton") if swap else ("newton", "smoothed")
+        if best.question.process.playable.sum() > MAX_FALLBACK_COLUMNS:
             return
     yield from backends.suitable_solvers(backends.EXPONENTIAL)[:3]
 

@@ -23,14 +23,16 @@ class Mixer:
         self._slacks = np.empty((len(self._rows), 0))
 
     def _respond(self, prices: Array) -> float:
-        """Add the occupancy with the greatest priced slack, and return that slack."""
+        """Add the occupancy with the greatest priced slack, and return a bound on that slack."""
         question = self._planner.question
-        occupancy = self._planner.respond(question.priced(prices)).occupancy
+        rewards = question.priced(prices)
+        response = self._planner.respond(rewards)
+        occupancy = response.occupancy
         slacks, support = question.slacks(occupancy), np.flatnonzero(occupancy)
         if not (self._slacks == slacks[:, None]).all(axis=0).any():
             self._responses.append((support, occupancy.flat[support]))
             self._slacks = np.column_stack([self._slacks, slacks])
-        return float(prices @ slacks)
+        return self._planner.most_earned(rewards, response)
 
     def _mixed(self, base: Array, weights: Array) -> Array:
         total = base.copy()
@@ -60,7 +62,7 @@ class Mixer:
             most = self._respond(prices)
             if most < -FEASIBILITY:
                 raise self._infeasible(prices, most)
-            if most - least <= max(FEASIBILITY / 10, least):
+            if most - least <= max(FEASIBILITY / 10, least) or len(self._responses) == count:
                 break
         return self._mixed(np.zeros(self._planner.question.process.shape), answer.x[:-1])
 
@@ -100,5 +102,5 @@ class Mixer:
         remedy = "Relax or drop one of these."
         if len(rows) == 1:
             best = rows[0].limit + rows[0].scale * slack / prices.sum()
-            remedy = f"The nearest that a policy gets is {round(best, 14):.9g}. Relax the limit."
+            remedy = f"The nearest that a policy gets is {round(best, 12):.9g}. Relax the limit."
         return OptionError(f"The constraints are infeasible: no policy has {asked}. {remedy}")

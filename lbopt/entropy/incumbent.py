@@ -46,6 +46,7 @@ class Incumbent:
         self.solver_value: float | None = None
         self.compile_seconds = 0.0  # CVXPY's part of the time that back ends took
         self.notes: list[str] = []
+        self.room = np.zeros(len(question.rows))  # slacks that one policy leaves on all limits
         self._mixer = Mixer(self.planner)
         self.primal = Primal(-math.inf, None, None)
         self.dual = Dual(math.inf, np.empty(0), np.empty(0))
@@ -66,39 +67,46 @@ class Incumbent:
         """Find a first policy, or raise if the constraints allow none."""
         # The uniform policy needs no planning, so there is an answer at any time limit.
         playable = self.question.process.playable & self.question.counted
-        self._consider(next(policies_for(self.question, playable * 1.0, self.planner.clock)))
+        uniform = next(policies_for(self.question, playable * 1.0, self.planner.clock))
+        self._keep(uniform, self._score(uniform))
         if self.question.rows and (safest := self._mixer.safest()) is not None:
+            self.room = self.question.slacks(safest)
             self.offer_occupancy(safest)
 
     def offer_occupancy(self, occupancy: Array) -> None:
         if not np.isfinite(occupancy).all():
             return
         for policy in policies_for(self.question, occupancy, self.planner.clock):
-            score = self._consider(policy)
-            if score.value > self.primal.lower and (score.slacks < 0).any():
-                self._repair(score)
+            score = self._score(policy)
+            # The tolerance on limits is used only if meeting them exactly costs too much.
+            if score.value > self.primal.lower and not (score.excess and self._repair(score)):
+                self._keep(policy, score)
             if self.closed:
                 return
 
-    def _repair(self, score: Score) -> None:
+    def _repair(self, score: Score) -> bool:
+        """Try mixtures that meet the limits. Returns whether one is about as good as `score`."""
         for margin in REPAIR_MARGINS:
             mixed = self._mixer.repaired(score.occupancy, score.slacks, margin)
             if mixed is None:
                 break
             aim = self.question.objective(mixed.sum(axis=0)) - self.tol / 10
             for policy in policies_for(self.question, mixed, self.planner.clock):
-                mended = self._consider(policy)
+                mended = self._score(policy)
+                self._keep(policy, mended)
                 if mended.feasible and mended.value >= aim:
-                    return
+                    return mended.value >= score.value - self.tol / 2
+        return False
 
-    def _consider(self, policy: Policy) -> Score:
+    def _score(self, policy: Policy) -> Score:
         with self.clock.phase("certify"):
-            score = self.question.score(policy)
+            return self.question.score(policy)
+
+    def _keep(self, policy: Policy, score: Score) -> None:
         lower = score.value - MARGIN * score.error
         if score.feasible and lower > self.primal.lower:
             self.primal = Primal(lower, policy, score)
             self._show()
-        return score
 
     def offer_prices(self, prices: Array, multipliers: Array) -> None:
         """Offer a reward on cells with a finite horizon, and potentials otherwise."""

@@ -1,13 +1,14 @@
 """Confidence intervals for sampled entropies."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import entr, logsumexp
 
 from lbopt.base.arrays import Array
 
 # The fractions of their capital that the bettors of `mean_interval` stake.
 STAKES = 0.999 * 0.5 ** np.arange(10)
-RESAMPLES = 400
+RESAMPLES, MAX_GROUPS = 400, 100
 
 
 def mean_interval(samples: Array, greatest: float, confidence: float) -> tuple[float, float]:
@@ -35,11 +36,16 @@ def pooled_interval(
 ) -> tuple[float, float]:
     """A bootstrap interval, which is approximate, for the entropy of the paths' pooled visits."""
 
-    def entropy(sample: Array) -> float:
-        return float(entr(np.bincount(sample.ravel()) / sample.size).sum())
+    def entropy(counts: Array) -> float:
+        return float(entr(counts / counts.sum()).sum())
 
-    draws = [entropy(paths[random.integers(len(paths), size=len(paths))]) for _ in range(RESAMPLES)]
+    # Resampling groups of episodes keeps the cost apart from the number of episodes.
+    groups = min(len(paths), MAX_GROUPS)
+    group = np.repeat(np.arange(len(paths)) % groups, paths.shape[1])
+    visits = sparse.csr_array((np.ones(paths.size), (paths.ravel(), group)))
+    weights = random.multinomial(groups, np.full(groups, 1 / groups), size=RESAMPLES)
+    draws = [entropy(visits @ row) for row in weights]
     low, high = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
     # Pooled entropy is biased downwards, which reflecting the draws about it undoes.
-    pooled = entropy(paths)
+    pooled = entropy(visits.sum(axis=1))
     return max(min(2 * pooled - float(high), pooled), 0.0), max(2 * pooled - float(low), pooled)

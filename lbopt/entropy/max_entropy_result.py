@@ -18,7 +18,6 @@ EARLY_STEPS = 1000
 # The early figure stops short of EARLY_STEPS rather than take more operations than this.
 EARLY_WORK = 2e8
 SLOW_LIMIT_NATS = 0.1
-NOTICEABLE_EXCESS = 1e-14
 SUBJECTS = {
     "states": "Entropy of the expected state visits",
     "state-actions": "Entropy of the expected state-action visits",
@@ -110,9 +109,9 @@ def result_of(
         distribution = frozen(question.whole.distribution(score.occupancy))
         occupancy = frozen(played_shares(question, score.occupancy))
         values = question.constraint_values(score.slacks)
-        if (score.slacks < -NOTICEABLE_EXCESS).any():
+        if score.excess:
             warnings.append(
-                f"The policy misses a limit by {-score.slacks.min():.1g} of the constraint's "
+                f"The policy misses a limit by {score.excess:.1g} of the constraint's "
                 "scale. The bracket holds for limits relaxed by that much."
             )
     if score is not None and question.setting == LONG_RUN:

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from lbopt.base.arrays import Array
 from lbopt.convex.worker import INLINE_SIZE, Worker
 from lbopt.entropy.incumbent import Incumbent
-from lbopt.proofs.entropy.chains import factor_work
+from lbopt.proofs.entropy.chains import factor_work, fills_in
 from lbopt.proofs.entropy.deadline import keep_to
 from lbopt.proofs.entropy.question import FINITE
 
@@ -53,7 +53,7 @@ def step_work(best: Incumbent) -> float:
         return float((widths * (widths + shared) ** 2).sum() + shared**3 / 3)
     balance = abs(best.planner.polytope.balance[:, : len(best.planner.polytope.triples)])
     rows = balance.shape[0]
-    if rows**3 <= INLINE_WORK / 100:
+    if rows <= 100:
         return rows**3
     # A long-run component's row meets all of its columns, and would hide the sparsity.
     balance = balance[: max(rows - best.planner.polytope.n_places, 1)]
@@ -67,7 +67,7 @@ def run(best: Incumbent) -> None:
         rows, extra = len(polytope.start), len(best.question.rows)
         blocks = [[polytope.balance, None], [polytope.limits, -sparse.eye_array(extra)]]
         matrix = sparse.block_array([*blocks, [polytope.cell_sums, None]], format="csr")
-        dense = 1e6 < rows**3 < 30 * work and rows <= MAX_DENSE_ROWS
+        dense = fills_in(rows, work) and 100 < rows <= MAX_DENSE_ROWS
         system = System(
             matrix, np.append(polytope.start, np.zeros(extra)), best.question.log_prior, dense
         )

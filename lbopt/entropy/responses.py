@@ -74,6 +74,20 @@ class Planner:
             )
         return Response(polytope.occupancy(answer.x), -answer.eqlin.marginals)
 
+    def most_earned(self, rewards: Array, response: Response) -> float:
+        """An upper bound on any occupancy's earnings, which holds even if the response is off."""
+        if self.question.setting == FINITE:
+            return float((rewards * response.occupancy).sum())
+        potentials = self.without_free_passages(response.potentials)
+        prices, rounding = column_prices(self.polytope, potentials)
+        unpaid, shares = (
+            self.polytope.columns(rewards) - prices + rounding,
+            len(self.polytope.triples),
+        )
+        if (unpaid[shares:] > 0).any():
+            return np.inf
+        return float(self.polytope.start @ potentials + unpaid[:shares].max())
+
     def without_free_passages(self, potentials: Array) -> Array:
         """Raise the potentials until no passage between end components gains from them."""
         shares = len(self.polytope.triples)

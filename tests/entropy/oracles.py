@@ -120,12 +120,20 @@ def textbook_optimum(mdp, setting, *, discount=None, objective="states", target=
     visits = cp.sum(pairs[:states] + pairs[states:], axis=1)
     steps = 1 / (1 - discount) if discount else stages
     earned = steps * cp.sum(cp.multiply(pairs[:states], mdp.rewards[0]))
-    goal = cp.sum(cp.entr(pairs if objective == "state-actions" else visits))
-    if objective == "kl":
-        goal += visits @ np.log(np.where(target > 0, target, 1))
-        constraints += [visits[state] == 0 for state in np.flatnonzero(target == 0)]
-    problem = cp.Problem(
-        cp.Maximize(goal), constraints + (limits(visits, earned) if limits else [])
-    )
-    problem.solve(solver="SCS", eps=1e-8, max_iters=20_000)
-    return None if problem.status.startswith("infeasible") else problem.value
+    constraints += limits(visits, earned) if limits else []
+    shares = cp.vec(pairs, order="C") if objective == "state-actions" else visits
+    prior = np.ones(shares.size) if target is None else target
+    constraints += [shares[cell] == 0 for cell in np.flatnonzero(prior == 0)]
+    # Entropy is infinitely steep at 0, so cells that must be empty would magnify solver error.
+    pick, used = cp.Parameter(shares.size), np.zeros(shares.size, dtype=bool)
+    fill = cp.Problem(cp.Maximize(pick @ shares), constraints)
+    while not used.all():
+        pick.value = 1.0 * ~used
+        fill.solve(solver="HIGHS", warm_start=False)
+        if fill.status.startswith("infeasible"):
+            return None
+        if fill.value < 1e-9:
+            break
+        used |= shares.value > 1e-9 / shares.size
+    goal = cp.sum(cp.entr(shares[used])) + shares[used] @ np.log(prior[used])
+    return cp.Problem(cp.Maximize(goal), constraints).solve(solver="CLARABEL")

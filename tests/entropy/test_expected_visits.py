@@ -6,7 +6,7 @@ from scipy.special import entr
 
 import lbopt
 from lbopt import entropy, instances
-from lbopt.entropy import newton
+from lbopt.entropy import newton, smoothed
 from lbopt.entropy.incumbent import Incumbent
 from tests import references
 from tests.entropy import oracles
@@ -18,8 +18,8 @@ SETTINGS = [
     {"setting": "discounted", "discount": 0.8},
     {"setting": "long-run"},
 ]
-# The textbook program is solved by SCS, which is no more accurate near empty states.
-ORACLE_ERROR = 2e-5
+# The default tolerance, and as much again for the solver of the textbook program.
+ORACLE_ERROR = 2e-6
 CASES = [case for case in references.read("entropy")["expected_visits"] if not is_large(case)]
 
 
@@ -83,8 +83,8 @@ def test_constraints_are_met_or_reported_infeasible(seed, options):
 
 @pytest.mark.parametrize("how", [{"method": "smoothed"}, {"method": "newton"}, {"solver": "scs"}])
 def test_a_least_return_holds_in_the_models_units(how):
-    mdp = instances.river_swim(states=3, horizon=10)
-    least = 0.99 * mdp.optimal_return()
+    mdp = instances.grid_world(size=3, horizon=8)
+    least = 0.8 * mdp.optimal_return()
     result = solved(mdp, constraints=[entropy.ReturnConstraint(at_least=least)], tol=1e-5, **how)
     assert least - 1e-12 <= mdp.policy_value(result.policy) < least + 1e-3
 
@@ -162,10 +162,18 @@ def test_named_back_ends(solver, options):
     assert result.timings["compile"] > 0
 
 
+@pytest.mark.parametrize("options", SETTINGS, ids=lambda options: options["setting"])
+def test_the_two_methods_agree_on_a_well_connected_model(options):
+    mdp = instances.garnet(states=150, branching=3, horizon=4, stationary=True)
+    first, second = (solved(mdp, method=name, **options) for name in ("newton", "smoothed"))
+    assert max(first.lower, second.lower) <= min(first.upper, second.upper)
+
+
 def test_a_stalled_method_is_followed_by_another(monkeypatch):
     monkeypatch.setattr(newton, "step", lambda system, point: None)
+    monkeypatch.setattr(smoothed, "MAX_ROUNDS", 1)
     mdp, options = instances.river_swim(states=3), {"setting": "discounted", "discount": 0.95}
-    assert solved(mdp, **options).methods[:2] == ("newton", "CLARABEL")
+    assert solved(mdp, **options).methods[:3] == ("newton", "smoothed", "CLARABEL")
     alone = lbopt.solve_max_entropy(mdp, method="newton", **options)
     assert alone.status == "stalled" and alone.solver_status is None and lbopt.verify(mdp, alone).ok
 
@@ -207,7 +215,6 @@ def test_ctrl_c_keeps_the_bracket(monkeypatch):
         ({"constraints": [entropy.StateConstraint(7, at_most=1)]}, "state 7"),
         ({"constraints": [entropy.LinearConstraint([1], at_most=1)]}, "shape"),
         ({"constraints": [entropy.ReturnConstraint(at_least=1)]}, "no rewards"),
-        ({"method": "smoothed", "setting": "long-run"}, "finite horizon"),
         ({"method": "newton", "solver": "SCS"}, "no back end"),
         ({"solver": "HIGHS"}, "exponential"),
         ({"tol": 0}, "tol"),

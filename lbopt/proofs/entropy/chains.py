@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph, linalg
 
 from lbopt.base.arrays import EPSILON, Array
@@ -17,6 +18,7 @@ from lbopt.proofs.entropy.process import closure
 EXTENDED_EPSILON = float(np.finfo(np.longdouble).eps)
 # Past this estimate of a factorisation's work, Krylov steps take its place.
 MAX_FACTOR_WORK = 4e9
+SMALL_SIZE, MAX_DENSE_SIZE = 300, 1500
 REFINEMENTS = 8
 
 
@@ -32,9 +34,19 @@ def factor_work(matrix: sparse.csr_array) -> float:
     return float(np.square(widths + float(matrix.shape[0] - len(thin))).sum())
 
 
+def fills_in(size: int, work: float) -> bool:
+    """Whether a sparse factorisation would be nearly dense."""
+    return size**3 < 100 * work
+
+
 def linear_solver(matrix: sparse.csr_array) -> Callable[[Array, bool], Array]:
     """(right side, transposed) -> an approximate solution, which the caller must check."""
-    if matrix.shape[0] ** 3 <= MAX_FACTOR_WORK or factor_work(matrix) <= MAX_FACTOR_WORK:
+    size = matrix.shape[0]
+    work = factor_work(matrix) if size > SMALL_SIZE else 0.0
+    if fills_in(size, work) and size <= MAX_DENSE_SIZE:
+        lu, pivots, _ = lapack.dgetrf(matrix.toarray(order="F"), overwrite_a=True)
+        return lambda side, transposed: lapack.dgetrs(lu, pivots, side, trans=int(transposed))[0]
+    if work <= MAX_FACTOR_WORK and not fills_in(size, work):
         try:
             factors = linalg.splu(matrix.tocsc())
         except RuntimeError:  # Singular to working precision.
@@ -57,7 +69,8 @@ class _Leaky:
         matrix = self._matrix.T.tocsr() if transposed else self._matrix
         answer, residual = np.zeros(len(side), np.longdouble), side
         for _ in range(REFINEMENTS):
-            step = np.nan_to_num(self._solve(residual.astype(np.float64), transposed))
+            step = self._solve(residual.astype(np.float64), transposed)
+            step = np.nan_to_num(step, posinf=0, neginf=0)
             answer = np.maximum(answer + step, 0)
             residual = side - matrix @ answer
             rounding = EXTENDED_EPSILON * (np.diff(matrix.indptr) + 2) * (abs(matrix) @ answer)

@@ -88,7 +88,8 @@ class Packing:
 
     @classmethod
     def of(cls, process: Process) -> "Packing":
-        stage, node = np.nonzero(process.reachable & ~process.ended)
+        # No key holds the last stage's visit, or one made after the episode has ended.
+        stage, node = np.nonzero(process.reachable[:-1] & ~process.ended)
         occurs = np.unique(stage * process.n_labels + process.label[node]) % process.n_labels
         most = np.bincount(occurs, minlength=process.n_labels)
         fields, word, shift = [], 0, 0

@@ -43,6 +43,12 @@ class Score(NamedTuple):
     slack_error: float
 
     @property
+    def excess(self) -> float:
+        """How far the policy is past a limit, if that is more than rounding."""
+        worst = -float(self.slacks.min(initial=0))
+        return worst if worst > 64 * EPSILON else 0.0
+
+    @property
     def feasible(self) -> bool:
         return bool((self.slacks - self.slack_error >= -FEASIBILITY).all())
 
@@ -238,6 +244,7 @@ def _rows(item: Constraint, mdp: MDP, process: Process, counted: Array, steps: f
         if limit is not None:
             # The shares add up to 1, so the limit can move into the weights.
             weights = np.where(counted, coefficients - limit, 0.0)
-            scale = sign * (float(np.abs(weights).max()) or 1.0)
+            # Weights that differ from the limit by rounding alone must not be magnified.
+            scale = sign * (max(float(np.abs(weights).max()), 1e-4 * abs(limit)) or 1.0)
             rows.append(Row(weights / scale, item, limit, scale))
     return rows
