@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lbopt.proofs.verdict import Verification as Verification
     from lbopt.proofs.verifier import verify as verify
 
-_SUBPACKAGES = ("instances",)
+_SUBPACKAGES = ("entropy", "instances", "learners", "plot")
 _NAMES_BY_MODULE = {
     "base.bracket": ("Bracket",),
     "base.errors": (
@@ -42,11 +42,21 @@ _NAMES_BY_MODULE = {
     ),
     "base.table": ("Table",),
     "convex.program": ("Program", "UncertifiedSolution"),
+    "entropy.compile": ("compile_max_entropy",),
+    "entropy.expected_visits": ("solve_max_entropy",),
+    "entropy.single_trial": ("solve_single_trial",),
+    "formats.files": ("load", "save"),
+    "learners.simulation": ("Simulation", "simulate"),
     "mdp.model": ("MDP",),
     "mdp.rewards": ("Bernoulli", "Bounded", "Gaussian"),
     "mdp.transitions": ("Transitions",),
     "proofs.verdict": ("Verification",),
     "proofs.verifier": ("verify",),
+    "regret.comparison": ("Comparison", "compare"),
+    "regret.compile.front": ("compile_lower_bound",),
+    "regret.information": ("Information", "information", "local_complexity"),
+    "regret.result": ("LowerBound",),
+    "regret.solve": ("solve_lower_bound",),
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

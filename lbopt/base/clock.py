@@ -32,7 +32,10 @@ class Clock:
         try:
             yield
         finally:
-            self._phases[name] = self._phases.get(name, 0.0) + perf_counter() - start
+            self.add(name, perf_counter() - start)
+
+    def add(self, phase: str, seconds: float) -> None:
+        self._phases[phase] = self._phases.get(phase, 0.0) + seconds
 
     def timings(self) -> dict[str, float]:
         """Seconds by phase, and in total."""

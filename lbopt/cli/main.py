@@ -12,6 +12,12 @@ from lbopt.base.version import VERSION
 # Each module has `add_arguments(parser)` and `run(arguments) -> exit code`, and its docstring
 # is the help. It reaches the library through `lbopt.<name>`, so that --help stays light.
 COMMANDS = {
+    "bound": "lbopt.cli.bound",
+    "compare": "lbopt.cli.compare",
+    "entropy": "lbopt.cli.entropy",
+    "simulate": "lbopt.cli.simulate",
+    "inspect": "lbopt.cli.inspect",
+    "verify": "lbopt.cli.verify",
     "reproduce": "lbopt.cli.reproduce",
 }
 

@@ -52,6 +52,7 @@ class Program(cp.Problem):
     ) -> None:
         super().__init__(objective, [c for group in groups.values() for c in group])
         self.groups, self.expressions = groups, expressions
+        self.last_status = "unsolved"
         self._cone, self._unit, self._certify = cone, unit, certify
 
     def __getattr__(self, name: str) -> Any:
@@ -72,6 +73,12 @@ class Program(cp.Problem):
             unit=self._unit if objective is None else 1.0,
         )
 
+    def solve_scaled(self, solver: str, seconds: float) -> str:
+        """Solve with an objective near 1, since solvers' tolerances are absolute."""
+        scaled = cp.Problem(self.objective * (1 / self._unit), self.constraints)
+        self.last_status = backends.solve(scaled, solver, accuracy=ACCURACY, seconds=seconds)
+        return self.last_status
+
     def answer(self, *, solver: str | None = None, time_limit: float | None = 60) -> Any:
         """Solve, and return a certified result, or an `UncertifiedSolution` if it was changed.
 
@@ -81,11 +88,9 @@ class Program(cp.Problem):
         names = backends.suitable_solvers(self._cone)[:3]
         if solver is not None:
             names = [backends.solver_name(solver, self._cone)]
-        # Solvers' tolerances are absolute, so they are shown an objective near 1.
-        scaled = cp.Problem(self.objective * (1 / self._unit), self.constraints)
         for name in names:
             with clock.phase("solve"):
-                status = backends.solve(scaled, name, accuracy=ACCURACY, seconds=clock.remaining)
+                status = self.solve_scaled(name, clock.remaining)
             if backends.has_point(status) and self._certify is not None:
                 return self._certify(self, name, clock)
             if backends.has_point(status):

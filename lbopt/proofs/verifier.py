@@ -12,7 +12,11 @@ from lbopt.proofs.verdict import REFUTED, UNCHECKED, Finding, Verification
 # (kind, version) -> the module whose `check(mdp, result, clock)` gives the two findings.
 # Modules are named, not imported, so that a check loads only what it needs.
 CHECKERS = {
+    ("entropy-dual", 1): "lbopt.proofs.entropy.check",
+    ("single-trial", 1): "lbopt.proofs.entropy.check_single_trial",
     ("regret-excursions", 1): "lbopt.proofs.regret.check",
+    ("regret-witnesses", 1): "lbopt.proofs.regret.check",
+    ("regret-leak", 1): "lbopt.proofs.regret.check",
 }
 
 

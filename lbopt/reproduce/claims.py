@@ -7,7 +7,12 @@ from importlib import import_module
 from lbopt.base import checks
 
 # Each module has `claims() -> Iterator[Claim]`.
-GROUPS: dict[str, str] = {}
+GROUPS = {
+    "trees": "lbopt.reproduce.regret_trees",
+    "alternatives": "lbopt.reproduce.regret_general",
+    "ucbvi": "lbopt.reproduce.ucbvi",
+    "entropy": "lbopt.reproduce.entropy",
+}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,31 @@
+"""Bracket the regret lower bound of a model."""
+
+import argparse
+
+import lbopt
+from lbopt.cli.bound_options import add_bound_arguments, bound_options
+from lbopt.cli.model_argument import add_model_arguments, read_model
+from lbopt.cli.output import add_output_argument, save_output, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_bound_arguments(parser)
+    parser.add_argument(
+        "--dynamics-constraint",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="whether exploration must be a flow through the model",
+    )
+    add_output_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    result = lbopt.solve_lower_bound(
+        read_model(arguments),
+        dynamics_constraint=arguments.dynamics_constraint,
+        **bound_options(arguments),
+    )
+    show(result, result.to_dict(), as_json=arguments.json)
+    save_output(result, arguments)
+    return 0

@@ -1,0 +1,89 @@
+"""How far each node's value can rise within a budget of information, from above.
+
+Every successor is given the whole remaining budget, so the bound is tight along a path and loose
+where an excursion branches. Budgets lie on the grid (k/N)², rounded the safe way.
+"""
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.kernel import kernel
+from lbopt.proofs.regret.graph import Graph
+from lbopt.proofs.regret.laws import Laws
+from lbopt.proofs.regret.tilts import SATURATED, respond
+
+TANGENTS = 160
+TANGENT_RATIO = 1.2
+
+
+@kernel
+def rise_limits(
+    graph: Graph, laws: Laws, allocation: Array, levels: int, stop: Array
+) -> tuple[Array, Array, Array]:
+    """Within a budget of 1: each node's rise, and each root's excess of Q over V*.
+    Then each root's excess with no budget at all.
+    """
+    nodes = len(graph.stage)
+    rises = np.zeros((levels + 2, nodes + 1))  # the last row has no budget
+    at_roots, unbounded = np.full(graph.first[0], np.inf), np.full(graph.first[0], np.inf)
+    q, own, lines = np.empty(len(laws.value)), np.empty(levels + 1), np.empty((TANGENTS, 2))
+    for i in range(len(allocation) - 1, -1, -1):
+        if stop[0]:
+            break
+        own[:] = -np.inf
+        count, base, ceiling = 0, 0.0, 0.0
+        for j in range(levels):
+            # The successors spend between levels j and j + 1, and the triple the rest.
+            onward = respond(laws, i, 0.0, rises[j + 1], q)[0]
+            if j == 0 or (not laws.pinned[i] and graph.edges[i] < graph.edges[i + 1]):
+                base, ceiling = onward, respond(laws, i, SATURATED, rises[j + 1], q)[0]
+                count = _tangents(
+                    laws, i, allocation[i], rises[j + 1], ceiling - base, levels, q, lines
+                )
+            line = 0
+            for k in range(j + 1, levels + 1):
+                spent, gain = (k * k - j * j) / levels**2, ceiling
+                while line < count:
+                    gain = min(ceiling, lines[line, 0] + lines[line, 1] * spent)
+                    if line + 1 == count or lines[line + 1, 0] + lines[line + 1, 1] * spent > gain:
+                        break
+                    line += 1
+                own[k] = max(own[k], gain - base + onward - graph.gap[i])
+            if graph.edges[i] == graph.edges[i + 1]:
+                break
+        free = respond(laws, i, SATURATED, rises[levels + 1], q)[0] - graph.gap[i]
+        node = graph.node[i]
+        if node < 0:
+            at_roots[i], unbounded[i] = own[levels], free
+        else:
+            rises[levels + 1, node] = max(rises[levels + 1, node], free)
+            for k in range(1, levels + 1):
+                rises[k, node] = max(rises[k, node], own[k])
+    return rises[levels].copy(), at_roots, unbounded
+
+
+@kernel
+def _tangents(
+    laws: Laws,
+    i: int,
+    visits: float,
+    raised: Array,
+    room: float,
+    levels: int,
+    q: Array,
+    lines: Array,
+) -> int:
+    """Lines above the triple's rise as a concave function of the budget spent on it."""
+    if visits == 0 or not room > 0:
+        return 0
+    slope = respond(laws, i, 0.0, raised, q)[2]
+    tau = min(np.sqrt(2 / (visits * slope)) / levels, 0.5 / room if room < 1e30 else np.inf)
+    count = 0
+    while count < TANGENTS:
+        gain, kl, slope = respond(laws, i, tau, raised, q)
+        lines[count, 0], lines[count, 1] = gain - kl / tau, 1 / (visits * tau)
+        count += 1
+        if visits * kl > 1 or visits * tau * room > 1e6 and tau * room > 1e4 and room < 1e30:
+            break
+        tau *= TANGENT_RATIO
+    return count

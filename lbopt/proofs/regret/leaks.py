@@ -1,0 +1,77 @@
+"""When Gaussian rewards and arbitrary transitions make the bound infinite.
+
+An alternative can leak a probability ε into a node that the model never reaches, and raise a
+reward there by a multiple of 1/ε. No flow observes that reward, and the leak's cost vanishes.
+"""
+
+import math
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.clock import Clock
+from lbopt.mdp.model import MDP
+from lbopt.mdp.planning import Plan
+from lbopt.mdp.rewards import Gaussian
+from lbopt.proofs.regret.question import BoundOptions, LeakCertificate, variances
+from lbopt.proofs.verdict import REFUTED, Finding
+
+
+def _can_leak(mdp: MDP, options: BoundOptions) -> bool:
+    gaussian = isinstance(mdp.reward_family, Gaussian)
+    return gaussian and options.alternatives == "all" and options.dynamics_constraint
+
+
+def _sources_and_hidden(mdp: MDP, plan: Plan) -> tuple[Array, Array]:
+    reachable = mdp.reachable[:, :, None]
+    return mdp.available & reachable & ~plan.support, mdp.available & ~reachable
+
+
+def find_leak(mdp: MDP, plan: Plan, options: BoundOptions) -> LeakCertificate | None:
+    if not _can_leak(mdp, options):
+        return None
+    sources, hidden = _sources_and_hidden(mdp, plan)
+    unknown, pairs = hidden & (variances(mdp) > 0), mdp.n_states * mdp.n_actions
+    best: list[int] = []
+    path: list[int] = []  # the shortest hidden path from the next stage to an unknown reward
+    for stage in reversed(range(mdp.horizon)):
+        if path and sources[stage].any():
+            best = [stage * pairs + int(sources[stage].argmax()), *path]
+        if unknown[stage].any():
+            path = [stage * pairs + int(unknown[stage].argmax())]
+        else:
+            goes_on = path and hidden[stage].any()
+            path = [stage * pairs + int(hidden[stage].argmax()), *path] if goes_on else []
+    return LeakCertificate(tie_tol=plan.tie_tol, triples=np.array(best)) if best else None
+
+
+def explain(mdp: MDP, leak: LeakCertificate) -> str:
+    first, last = (mdp.names.place(*np.unravel_index(leak.triples[k], mdp.shape)) for k in (0, -1))
+    return (
+        f"The bound is infinite. An alternative can leak a tiny probability from {first} to "
+        f"{last}, which the model never reaches, and raise that Gaussian reward without limit. "
+        'The bound is finite with alternatives="same-support" or "rewards", with Bernoulli or '
+        "Bounded rewards, or without the dynamics constraint."
+    )
+
+
+def supported_bound(
+    mdp: MDP, plan: Plan, options: BoundOptions, certificate: LeakCertificate, clock: Clock
+) -> float:
+    stages, states, actions = path = np.unravel_index(certificate.triples, mdp.shape)
+    sources, hidden = _sources_and_hidden(mdp, plan)
+    is_leak = (
+        _can_leak(mdp, options)
+        and len(stages) > 1
+        and (np.diff(stages) == 1).all()
+        and sources[path][0]
+        and hidden[path][1:].all()
+        and variances(mdp)[stages[-1], states[-1], actions[-1]] > 0
+    )
+    return math.inf if is_leak else 0.0
+
+
+def check_information(
+    mdp: MDP, plan: Plan, options: BoundOptions, allocation: Array, clock: Clock
+) -> Finding:
+    return Finding(REFUTED, "a leak leaves no finite upper side")

@@ -1,0 +1,1 @@
+"""The regret lower bound of Tirinzoni, Pirotta and Lazaric."""

@@ -1,0 +1,133 @@
+"""The bound with and without the dynamics constraint, beside the simpler expressions."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.bracket import Bracket
+from lbopt.base.report import Report
+from lbopt.base.table import Table
+from lbopt.mdp.model import MDP
+from lbopt.proofs.regret.tilts import local_complexities
+from lbopt.proofs.verdict import Verification
+from lbopt.proofs.verifier import verify
+from lbopt.regret.result import LowerBound
+from lbopt.regret.solve import solve_lower_bound
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(Report):
+    """Two verified bounds on one model.
+
+    Attributes:
+        sum_of_inverse_gaps: Σ 1/Δ over the reachable triples with a positive gap.
+        decoupled: Σ Δ/K over roots, which is at most both bounds. None for tied rewards.
+        theorem_4: Σ Δ/K over all positive gaps, which is at least the bound without dynamics.
+    """
+
+    with_dynamics: LowerBound
+    without_dynamics: LowerBound
+    verifications: tuple[Verification, Verification]
+    sum_of_inverse_gaps: float
+    decoupled: float | None
+    theorem_4: float
+
+    @property
+    def ok(self) -> bool:
+        """Whether the verifier proved both brackets."""
+        return all(self.verifications)
+
+    @property
+    def ratio(self) -> Bracket:
+        """The bound with dynamics over the bound without. It is 1 if both are 0."""
+        full, relaxed = self.with_dynamics, self.without_dynamics
+        if full.upper == 0:
+            return Bracket(1.0, 1.0)
+        if full.lower == math.inf or (full.lower > 0 and relaxed.upper == 0):
+            return Bracket(math.inf, math.inf)
+        lower = full.lower / relaxed.upper if relaxed.upper else 1.0
+        return Bracket(max(1.0, lower), full.upper / relaxed.lower if relaxed.lower else math.inf)
+
+    def tables(self) -> dict[str, Table]:
+        results = {"with dynamics": self.with_dynamics, "without dynamics": self.without_dynamics}
+        rows: list[tuple[Any, ...]] = [
+            (name, r.lower, r.upper, f"{r.status}, {'verified' if check.ok else 'NOT VERIFIED'}")
+            for (name, r), check in zip(results.items(), self.verifications, strict=True)
+        ]
+        rows.append(("ratio", *self.ratio, ""))
+        sums = [
+            ("decoupled bound", self.decoupled, "at most the bound without dynamics"),
+            ("Theorem 4", self.theorem_4, "at least the bound without dynamics"),
+            ("sum of inverse gaps", self.sum_of_inverse_gaps, "not a bound"),
+        ]
+        rows += [(name, value, value, note) for name, value, note in sums if value is not None]
+        return {"comparison": Table(("quantity", "lower", "upper", "note"), rows)}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "with_dynamics": self.with_dynamics.to_dict(),
+            "without_dynamics": self.without_dynamics.to_dict(),
+            "verifications": [check.to_dict() for check in self.verifications],
+            "ratio": self.ratio._asdict(),
+            "ok": self.ok,
+        }
+
+    def __repr__(self) -> str:
+        rows = [
+            (name, f"{lower:.9g}" if lower == upper else str(Bracket(lower, upper)), note)
+            for name, lower, upper, note in self.table().rows
+        ]
+        notes = dict.fromkeys(self.with_dynamics.warnings + self.without_dynamics.warnings)
+        text = Table(("quantity", "value", "note"), rows).to_text()
+        return "\n".join([text, *(f"warning: {note}" for note in notes)])
+
+
+def compare(
+    mdp: MDP,
+    *,
+    alpha: float = 0.0,
+    alternatives: str = "rewards",
+    tied: Any = None,
+    method: str = "auto",
+    solver: str | None = None,
+    tol: float = 1e-4,
+    time_limit: float | None = 60,
+    tie_tol: float | None = None,
+) -> Comparison:
+    """Solve and verify with and without the dynamics constraint.
+
+    The options are those of `solve_lower_bound`. `time_limit` is for each of the two solves.
+    """
+    full, relaxed = (
+        solve_lower_bound(
+            mdp,
+            alpha=alpha,
+            dynamics_constraint=dynamics,
+            alternatives=alternatives,
+            tied=tied,
+            method=method,
+            solver=solver,
+            tol=tol,
+            time_limit=time_limit,
+            tie_tol=tie_tol,
+        )
+        for dynamics in (True, False)
+    )
+    plan, checking = mdp.plan(tie_tol=tie_tol), max(60.0, full.options.time_limit)
+    reachable = (plan.gaps > 0) & mdp.reachable[:, :, None]
+    counted = plan.gaps > 0 if alternatives == "all" else reachable
+    terms = (1 - alpha) * plan.gaps[counted] / local_complexities(mdp, plan, alternatives, counted)
+    return Comparison(
+        with_dynamics=full,
+        without_dynamics=relaxed,
+        verifications=(
+            verify(mdp, full, time_limit=checking),
+            verify(mdp, relaxed, time_limit=checking),
+        ),
+        sum_of_inverse_gaps=float(np.sum(1 / plan.gaps[reachable])),
+        decoupled=float(terms[plan.roots[counted]].sum()) if tied is None else None,
+        theorem_4=float(terms.sum()),
+    )

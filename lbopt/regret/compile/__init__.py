@@ -1,0 +1,1 @@
+"""The bound as a complete CVXPY program."""

@@ -1,0 +1,134 @@
+"""Look for excursions whose constraints an allocation breaks. Finding none proves nothing."""
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.kernel import kernel
+from lbopt.proofs.regret.excursions import Excursions, followed, joined, trace
+from lbopt.proofs.regret.graph import Graph
+from lbopt.regret.gaussian.problem import Problem
+
+# Triples that one call may pass over, and entries that it may return.
+WORK = 30_000_000
+MAX_ENTRIES = 4_000_000
+SWEEPS = 5
+
+
+def cheapest_paths(problem: Problem) -> Excursions:
+    """For each triple, the path that delivers flow to it most cheaply."""
+    graph = problem.graph
+    stride = 1 + len(graph.gap) * problem.longest // (4 * MAX_ENTRIES)
+    column = np.arange(0, len(graph.gap), stride)
+    parent = np.append(np.where(graph.node < 0, -1, problem.routes.parent[graph.node]), -1)
+    columns = []
+    while (column >= 0).any():
+        columns.append(column)
+        column = parent[column]
+    table = np.column_stack(columns[::-1])
+    return followed(graph, np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0])
+
+
+class LocalSearch:
+    """Climbs from binding cuts, and from random paths to each triple."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._entering = problem.graph.moves().T.tocsr()
+        self._random = np.random.default_rng(0)
+
+    def violated(
+        self, cuts: Excursions, prices: Array, weights: Array, limits: Array
+    ) -> Excursions:
+        """Excursions whose ratio is above their root's limit. Cuts with high prices are seeds."""
+        count = len(weights)
+        starts = max(4, min(2 * count, WORK // (SWEEPS * count)))
+        binding = np.argsort(-prices * self._random.random(len(prices)))[: starts // 2]
+        paths = self._random_paths(self._random.permutation(count)[: starts - len(binding)])
+        seeds = cuts.select(binding)
+        graph, optimal = self._problem.graph, self._problem.routes.optimal
+        found = [
+            Excursions(*_climb(graph, optimal, weights, limits, *begin, keep))
+            for begin, keep in ((seeds[:2], False), (paths, True))
+        ]
+        return joined(*found)
+
+    def _random_paths(self, column: Array) -> tuple[Array, Array]:
+        """Walk back from each triple, by the cheapest parent or by any."""
+        graph, entering = self._problem.graph, self._entering
+        greed = self._random.random(len(column))
+        columns = []
+        while (column >= 0).any():
+            columns.append(column)
+            node = np.where(column < 0, -1, graph.node[column])
+            edge = self._random.integers(entering.indptr[:-1][node], entering.indptr[1:][node])
+            cheapest = self._random.random(len(column)) < greed
+            parent = np.where(cheapest, self._problem.routes.parent[node], entering.indices[edge])
+            column = np.where(node < 0, -1, parent)
+        table = np.column_stack(columns[::-1])
+        return np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0]
+
+
+@kernel
+def _climb(
+    graph: Graph,
+    optimal: Array,
+    weights: Array,
+    limits: Array,
+    starts: Array,
+    listed: Array,
+    keep_listed: bool,
+) -> tuple[Array, Array, Array]:
+    """Improve each listed excursion, and return those whose ratio ends above its root's limit."""
+    nodes = len(graph.stage)
+    room = MAX_ENTRIES + nodes + 1
+    ends, triples, phi = np.zeros(len(starts), np.int64), np.empty(room, np.int64), np.empty(room)
+    trial, trial_phi = np.empty(nodes + 1, np.int64), np.empty(nodes + 1)
+    scratch, mass, value = np.full(nodes, -1.0), np.zeros(nodes), np.zeros(nodes)
+    count = 0
+    for e in range(len(starts) - 1):
+        root, at = listed[starts[e]], ends[count]
+        policy, locked = optimal.copy(), np.zeros(nodes, np.bool_)
+        for k in range(starts[e] + 1, starts[e + 1]):
+            policy[graph.node[listed[k]]] = listed[k]
+            locked[graph.node[listed[k]]] = keep_listed
+        best, kept, rate, bold = -1.0, 0, 0.0, True
+        for _ in range(SWEEPS):
+            length = trace(graph, root, policy, scratch, trial, trial_phi)
+            square = loss = 0.0
+            for k in range(length):
+                square += weights[trial[k]] * trial_phi[k] ** 2
+                loss += graph.gap[trial[k]] * trial_phi[k]
+            if square / loss**2 > best * (1 + 1e-9):
+                best, kept, rate = square / loss**2, length, square / loss
+                for k in range(length):
+                    triples[at + k], phi[at + k] = trial[k], trial_phi[k]
+            elif bold:
+                bold = False
+            else:
+                break
+            mass[:] = 0.0
+            for k in range(1, kept):
+                node = graph.node[triples[at + k]]
+                mass[node], policy[node] = phi[at + k], triples[at + k]
+            # Backward induction on the ratio's gradient. A cautious sweep cannot lose. A bold one
+            # also counts the square that a new action would gain, so it sees unplayed triples.
+            for node in range(nodes - 1, -1, -1):
+                if kept == 1 or graph.stage[node] < graph.stage[graph.node[triples[at + 1]]]:
+                    break
+                top, current = -np.inf, policy[node]
+                for i in range(graph.first[node], graph.first[node + 1]):
+                    if locked[node] and i != current:
+                        continue
+                    onward = -rate * graph.gap[i]
+                    for edge in range(graph.edges[i], graph.edges[i + 1]):
+                        onward += graph.probability[edge] * value[graph.target[edge]]
+                    own = weights[i] * mass[node] if bold or i == current else 0.0
+                    score = onward + (own / 2 if bold else own)
+                    if score > top:
+                        top, policy[node], value[node] = score, i, onward + own
+        if best > limits[root]:
+            count += 1
+            ends[count] = at + kept
+            if ends[count] > MAX_ENTRIES:
+                break
+    return ends[: count + 1], triples[: ends[count]].copy(), phi[: ends[count]].copy()

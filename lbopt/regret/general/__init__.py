@@ -1,0 +1,1 @@
+"""Any reward family, unknown transitions and tied rewards: a linear program over witnesses."""

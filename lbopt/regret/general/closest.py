@@ -1,0 +1,117 @@
+"""Bracket the cost of the closest alternative under a fixed allocation."""
+
+import math
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.bracket import Bracket
+from lbopt.base.clock import Clock
+from lbopt.mdp.model import MDP
+from lbopt.mdp.planning import Plan
+from lbopt.proofs.regret import gaussian, general
+from lbopt.proofs.regret.arena import Arena
+from lbopt.proofs.regret.branching import HOLDS, VIOLATED
+from lbopt.proofs.regret.excursions import NO_EXCURSIONS, Excursions, joined
+from lbopt.proofs.regret.paths import worst_paths
+from lbopt.proofs.regret.question import BoundOptions, is_quadratic
+from lbopt.regret.general.explicit import certificate_of
+from lbopt.regret.general.readable import witness_model
+from lbopt.regret.general.search import NO_WITNESSES, Proposer, cheapest_along
+from lbopt.regret.ladder import Ladder
+from lbopt.regret.tracker import Patience
+
+FIRST_BUDGET = 2_000
+PATIENCE = 6
+
+
+class ClosestSearch:
+    """`lower` and `upper` cover the arena's roots, and other alternatives that cost `ceiling`."""
+
+    def __init__(
+        self,
+        mdp: MDP,
+        plan: Plan,
+        options: BoundOptions,
+        arena: Arena,
+        visits: Array,
+        ceiling: float,
+    ) -> None:
+        self._mdp, self._plan, self._options, self._arena = mdp, plan, options, arena
+        self._visits, self._witness = visits, NO_WITNESSES
+        self._quadratic = is_quadratic(mdp, options)
+        self.lower, self.upper = 0.0 if arena.graph.n_roots else ceiling, ceiling
+
+    def closest(self) -> tuple[MDP | None, int]:
+        """The best alternative found below the ceiling, and its root's flat index."""
+        if not self._witness.excursions.size:
+            return None, 0
+        certificate = certificate_of(self._arena, self._witness, np.ones(1))
+        root = self._arena.graph.flat[self._witness.excursions.roots[0]]
+        return witness_model(self._mdp, self._plan, self._options, certificate, 0), int(root)
+
+    def run(self, clock: Clock) -> str:
+        """Narrow the bracket, and say why the search stopped."""
+        try:
+            if self.lower < self.upper:
+                self._narrow(clock)
+        except KeyboardInterrupt:
+            return "interrupted"
+        return "time_limit" if clock.expired else "stalled"
+
+    def _narrow(self, clock: Clock) -> None:
+        arena, tol = self._arena, self._options.tol
+        proposer = Proposer(arena)
+        unseen = (arena.laws.variance > 0) & (arena.pooled(self._visits) == 0)
+        if unseen.any():
+            # A Gaussian mean that was never observed can be raised at no cost.
+            least = self._visits[self._visits > 0].min(initial=1)
+            self._visits = np.where(unseen, 1e-12 * least, self._visits)
+        self._descend(proposer.leads(self._visits, NO_EXCURSIONS, np.empty(0)), clock)
+        if unseen.any():
+            self.upper = 0.0
+        ladder, patience = (
+            Ladder(np.ones(arena.graph.n_roots), FIRST_BUDGET, clock),
+            Patience(PATIENCE),
+        )
+        while Bracket(self.lower, self.upper).width > 0.9 * tol and not clock.expired:
+            if patience.run_out(Bracket(self.lower, self.upper).width):
+                return
+            self._prove(ladder, clock)
+            ladder.budget *= 4
+
+    def _descend(self, leads: Excursions, clock: Clock) -> None:
+        found, costs = cheapest_along(self._arena, self._visits, leads, clock)
+        if len(costs) and costs.min() < self.upper:
+            self._witness, self.upper = (
+                found.select(costs.argmin(0, keepdims=True)),
+                float(costs.min()),
+            )
+
+    def _prove(self, ladder: Ladder, clock: Clock) -> None:
+        arena, graph, leads = self._arena, self._arena.graph, []
+        # With no alternative in hand, try to prove that there is none at any finite cost.
+        level = min(self.upper, 1e30 * self._visits.max(initial=1))
+
+        def decide(factor: float, roots: Array, budget: int) -> Array:
+            visits = self._visits * (factor / level)
+            if not self._quadratic:
+                outcomes, violated = general.decide_roots(arena, visits, roots, budget, clock)
+                leads.append(violated)
+                return outcomes
+            weights = gaussian.noise_weights(arena.laws.variance, visits)
+            if graph.deterministic and graph.n_nodes and (paths := worst_paths(graph, weights)):
+                leads.append(
+                    paths.through(paths.ratios.argmax(0, keepdims=True), self._mdp.horizon)
+                )
+                return np.where(paths.ratios[roots] <= 1, HOLDS, VIOLATED)
+            outcomes, violated = gaussian.decide_roots(graph, weights, roots, budget, clock)
+            leads.append(violated)
+            return outcomes
+
+        factors = ladder.climb(decide, self._options.tol / 2)
+        if factors is not None:
+            self.lower = max(self.lower, level / float(factors.max()))
+        self._descend(joined(*leads), clock)
+        if self.upper == math.inf and not general.any_alternative(arena, clock):
+            self.lower = math.inf

@@ -1,0 +1,67 @@
+"""The linear program over witnesses: each asks for Σ η KL >= 1."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lbopt.base.arrays import Array
+from lbopt.convex import backends
+from lbopt.convex.worker import Worker
+from lbopt.regret.tracker import Tracker
+
+DEFAULT_SOLVERS = ("HIGHS", "CLARABEL")
+
+
+def solve_master(
+    costs: Array,
+    prices: Array,
+    cuts: sparse.csr_array,
+    demands: Array,
+    balance: sparse.csr_array,
+    total: float,
+    solver: str | None,
+    worker: Worker,
+    tracker: Tracker,
+) -> tuple[Array, Array] | None:
+    """The allocation and the cuts' multipliers, or None if no solver gives them.
+
+    Each variable is measured by what it costs, so a solver's absolute tolerance on the
+    multipliers is a relative one. `total` is a guess at the optimum.
+    """
+    scale = total / len(costs)
+    unit = sparse.diags_array(scale / prices)
+    cuts, balance = cuts @ unit, balance @ unit
+    sizes = np.maximum(cuts.max(axis=1).toarray().ravel(), 1e-300)
+    balance = balance[np.flatnonzero(abs(balance).sum(axis=1))]
+    if balance.shape[0]:
+        balance = sparse.diags_array(1 / abs(balance).max(axis=1).toarray().ravel()) @ balance
+    program = (costs / prices, sparse.diags_array(1 / sizes) @ cuts, demands / sizes, balance)
+    installed = backends.suitable_solvers(backends.LINEAR)
+    for name in [solver] if solver else [name for name in DEFAULT_SOLVERS if name in installed]:
+        reply = worker.run(_solve, *program, name, tracker.clock.remaining, size=cuts.nnz)
+        if reply is None:
+            return None
+        tracker.solver = name
+        tracker.solver_status, compile_seconds, answer = reply
+        tracker.clock.add("compile", compile_seconds)
+        if answer is not None and all(np.isfinite(part).all() for part in answer):
+            return unit @ np.maximum(answer[0], 0), np.maximum(answer[1], 0) * scale / sizes
+    return None
+
+
+def _solve(
+    costs: Array, cuts: Any, demands: Array, balance: Any, solver: str, seconds: float
+) -> tuple[str, float, tuple[Array, Array] | None]:
+    import cvxpy as cp
+
+    x = cp.Variable(len(costs), nonneg=True)
+    information = cuts @ x >= demands
+    flow = [balance @ x == 0] if balance.shape[0] else []
+    problem = cp.Problem(cp.Minimize(costs @ x), [information, *flow])
+    status = backends.solve(problem, solver, accuracy=1e-7, seconds=seconds)
+    solved = (
+        backends.has_point(status) and x.value is not None and information.dual_value is not None
+    )
+    answer = (x.value, information.dual_value) if solved else None
+    return status, problem.compilation_time or 0.0, answer

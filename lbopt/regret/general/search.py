@@ -1,0 +1,141 @@
+"""Find cheap alternatives. Finding none proves nothing."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lbopt.base.arrays import Array, entries_of_rows
+from lbopt.base.clock import Clock
+from lbopt.base.kernel import kernel
+from lbopt.base.threads import run_stoppable
+from lbopt.proofs.regret.arena import Arena
+from lbopt.proofs.regret.descent import can_win, descend, sweep
+from lbopt.proofs.regret.excursions import NO_EXCURSIONS, Excursions, all_excursions, joined
+from lbopt.proofs.regret.graph import Graph
+from lbopt.proofs.regret.laws import Laws
+from lbopt.proofs.regret.tilts import respond
+from lbopt.regret.gaussian.problem import Problem
+from lbopt.regret.gaussian.separation import LocalSearch
+
+ENUMERATED_ENTRIES = 6_000
+PROPOSED_ENTRIES = 6_000
+
+
+class Witnesses(NamedTuple):
+    """Alternatives as excursions, with each entry's tilt and KL. Occupancies are their own."""
+
+    excursions: Excursions
+    taus: Array
+    kls: Array
+
+    def select(self, rows: Array) -> "Witnesses":
+        _, entries = entries_of_rows(self.excursions.starts, rows)
+        return Witnesses(self.excursions.select(rows), self.taus[entries], self.kls[entries])
+
+    def plus(self, other: "Witnesses") -> "Witnesses":
+        entries = (np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True))
+        return Witnesses(joined(self.excursions, other.excursions), *entries)
+
+
+NO_WITNESSES = Witnesses(NO_EXCURSIONS, np.empty(0), np.empty(0))
+
+
+def cheapest_along(
+    arena: Arena, allocation: Array, leads: Excursions, clock: Clock
+) -> tuple[Witnesses, Array]:
+    """The alternative that descent finds from each lead that has one, and its cost."""
+    classes = arena.classes if arena.tied else arena.classes[:0]
+    leads = Excursions(leads.starts, leads.triples, leads.occupancy.copy())
+    found = Witnesses(leads, np.zeros(len(leads.triples)), np.zeros(len(leads.triples)))
+    costs = np.full(leads.size, np.inf)
+    visits = arena.pooled(allocation)
+    job = partial(
+        _descend_all,
+        arena.graph,
+        arena.laws,
+        visits,
+        classes,
+        arena.tie_tol,
+        *leads,
+        *found[1:],
+        costs,
+    )
+    parts = 2 if len(leads.triples) > 500 else 1
+    run_stoppable([partial(job, part, parts) for part in range(parts)], clock)
+    rows = np.flatnonzero(costs < np.inf)
+    return found.select(rows), costs[rows]
+
+
+class Proposer:
+    """Excursions worth a descent: all of them if they are few, or else the worst for a
+    Gaussian model with the same variances.
+    """
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena, graph = arena, arena.graph
+        self.listed = all_excursions(graph, ENUMERATED_ENTRIES + graph.n_roots)
+        self.variance = _variances(arena.laws)
+        if self.listed is None:
+            self._search = LocalSearch(Problem(graph, self.variance, True))
+            self._random = np.random.default_rng(0)
+
+    def leads(self, allocation: Array, known: Excursions, prices: Array) -> Excursions:
+        leads = self.listed
+        if leads is None:
+            visits = self._arena.pooled(allocation)
+            weights = 2 * self.variance / np.where(visits > 0, visits, np.inf)
+            leads = self._search.violated(
+                known, prices, weights, np.full(self._arena.graph.n_roots, -1.0)
+            )
+            order = self._random.permutation(leads.size)
+            leads = leads.select(
+                order[np.cumsum(np.diff(leads.starts)[order]) <= PROPOSED_ENTRIES + len(weights)]
+            )
+        if self._arena.laws.pinned.all():
+            return leads
+        # Leaking to a node pays only once its value is raised, so start from there too.
+        return joined(leads, leads._replace(occupancy=np.ones(len(leads.triples))))
+
+
+@kernel
+def _variances(laws: Laws) -> Array:
+    """Each triple's variance, or a stand-in from its range if it is a point mass."""
+    nowhere, q = np.zeros(laws.node.max() + 2 if len(laws.node) else 1), np.empty(len(laws.value))
+    variance = np.empty(len(laws.variance))
+    for i in range(len(variance)):
+        variance[i] = respond(laws, i, 0.0, nowhere, q)[2]
+        if laws.variance[i] == 0:
+            variance[i] = max(variance[i], respond(laws, i, np.inf, nowhere, q)[0] ** 2 / 20)
+    return variance
+
+
+@kernel
+def _descend_all(
+    graph: Graph,
+    laws: Laws,
+    visits: Array,
+    classes: Array,
+    tie_tol: float,
+    starts: Array,
+    listed: Array,
+    weights: Array,
+    taus: Array,
+    kls: Array,
+    costs: Array,
+    part: int,
+    parts: int,
+    stop: Array,
+) -> None:
+    raised, q = np.zeros(len(graph.stage) + 1), np.empty(len(laws.value))
+    out = np.empty((2, len(raised)))
+    for e in range(part, len(costs), parts):
+        first, last = starts[e], starts[e + 1]
+        triples, tilts = listed[first:last], taus[first:last]
+        if not stop[0] and can_win(graph, laws, visits, triples, tie_tol, raised, q):
+            costs[e] = descend(
+                graph, laws, visits, classes, triples, weights[first:last], tilts, raised, q
+            )[0]
+            sweep(graph, laws, triples, tilts, raised, q, out)
+            for k in range(last - first):
+                kls[first + k] = out[0, k]

@@ -1,0 +1,119 @@
+"""How much an allocation tells the model from its closest alternative."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.bracket import Bracket
+from lbopt.base.clock import Clock
+from lbopt.base.errors import OptionError
+from lbopt.mdp.inputs import numeric
+from lbopt.mdp.model import MDP, require_model
+from lbopt.proofs.regret.arena import build_arena
+from lbopt.proofs.regret.question import checked_options
+from lbopt.proofs.regret.tilts import local_complexities
+from lbopt.regret.general.closest import ClosestSearch
+from lbopt.regret.general.readable import solo_alternative
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Information:
+    """A bracket on inf Σ η·KL over the alternatives. It is infinite if there are none.
+
+    Attributes:
+        alternative: The closest alternative found.
+        root: The (stage, state, action) that is better than optimal in it.
+    """
+
+    lower: float
+    upper: float
+    status: str
+    alternative: MDP | None
+    root: tuple[int, int, int] | None
+
+    @property
+    def value(self) -> float:
+        """What the allocation is sure to have: `lower`."""
+        return self.lower
+
+    def __repr__(self) -> str:
+        text = f"Information {Bracket(self.lower, self.upper)} nats ({self.status})"
+        if self.alternative is None or self.root is None:
+            return text
+        return f"{text}; the closest alternative favours {self.alternative.names.place(*self.root)}"
+
+
+def local_complexity(
+    mdp: MDP, *, alternatives: str = "rewards", tie_tol: float | None = None
+) -> Array:
+    """K as (H, S, A): the least KL at one triple that lifts its Q to V*.
+
+    It is infinite where no change does, 0 at optimal actions, and NaN at unavailable ones.
+    """
+    options = checked_options(require_model(mdp), alternatives=alternatives, tie_tol=tie_tol)
+    plan = mdp.plan(tie_tol=options.tie_tol)
+    costs = np.where(mdp.available, 0.0, np.nan)
+    costs[plan.gaps > 0] = local_complexities(mdp, plan, alternatives, plan.gaps > 0)
+    return costs
+
+
+def information(
+    mdp: MDP,
+    allocation: Any,
+    *,
+    alternatives: str = "rewards",
+    tied: Any = None,
+    tol: float = 1e-4,
+    time_limit: float | None = 60,
+    tie_tol: float | None = None,
+) -> Information:
+    """Bracket the information that (H, S, A) visits hold against the closest alternative.
+
+    A learner's counts after K episodes should hold about log K. The options are those of
+    `solve_lower_bound`.
+    """
+    options = checked_options(
+        require_model(mdp),
+        alternatives=alternatives,
+        tied=tied,
+        tol=tol,
+        time_limit=time_limit,
+        tie_tol=tie_tol,
+    )
+    clock, plan = Clock(options.time_limit), mdp.plan(tie_tol=options.tie_tol)
+    visits = _checked_visits(mdp, allocation, plan.support)
+    arena = build_arena(mdp, plan, options)
+    # Each root alone is an alternative, unless its mean is tied to others.
+    roots = plan.roots & (options.tied is None)
+    costs = local_complexities(mdp, plan, alternatives, roots)
+    costs[np.isfinite(costs)] *= visits[roots][np.isfinite(costs)]
+    solo = float(costs.min(initial=math.inf))
+    search = ClosestSearch(mdp, plan, options, arena, arena.along_graph(visits), solo)
+    status = search.run(clock)
+    lower, upper = search.lower * (1 - plan.rounding), search.upper * (1 + plan.rounding)
+    model, root = search.closest()
+    if model is None and solo < math.inf:
+        root = int(np.flatnonzero(roots)[costs.argmin()])
+        model = solo_alternative(mdp, plan, options, root)
+    stage, state, action = map(int, np.unravel_index(root, mdp.shape))
+    return Information(
+        lower=lower,
+        upper=upper,
+        status="optimal" if Bracket(lower, upper).width <= options.tol else status,
+        alternative=model,
+        root=None if model is None else (stage, state, action),
+    )
+
+
+def _checked_visits(mdp: MDP, allocation: Any, support: Array) -> Array:
+    visits = np.array(numeric("allocation", allocation), dtype=float)
+    if visits.shape != mdp.shape:
+        raise OptionError(f"allocation has shape {visits.shape}. Give (H, S, A) = {mdp.shape}.")
+    wrong = ~(visits >= 0) | (np.isinf(visits) & ~support)
+    if wrong.any():
+        index, place = mdp.names.first(wrong)
+        raise OptionError(f"At {place}, the allocation is {visits[index]}. Give a finite count.")
+    return visits

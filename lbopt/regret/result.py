@@ -1,0 +1,142 @@
+"""The answer of `solve_lower_bound`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lbopt.base import checks
+from lbopt.base.arrays import Array
+from lbopt.base.bracket import Bracket, round_down
+from lbopt.base.report import Report
+from lbopt.base.table import Table
+from lbopt.mdp.model import MDP
+from lbopt.mdp.policies import proportions
+from lbopt.proofs.regret.question import STATUSES, BoundOptions
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LowerBound(Report):
+    """A bracket lower <= v* <= upper on the regret per log K that any good learner pays.
+
+    Attributes:
+        status: "optimal" if upper - lower <= tol * upper, or else why the run stopped.
+        allocation: (H, S, A) visits per log K that meet every constraint and cost `upper`.
+            None if `upper` is infinite.
+        history: Rows of (seconds, lower, upper) as the bracket closed.
+        solver: The back end that ran, "newton" for lbopt's own, or None for a closed form.
+        solver_status, solver_value: The back end's last claim. Nothing relies on them.
+    """
+
+    lower: float
+    upper: float
+    status: str
+    allocation: Array | None
+    certificate: Any
+    mdp: MDP
+    options: BoundOptions
+    warnings: tuple[str, ...] = ()
+    timings: dict[str, float] = field(default_factory=dict)
+    history: Array = field(default_factory=lambda: np.empty((0, 3)))
+    solver: str | None = None
+    solver_status: str | None = None
+    solver_value: float | None = None
+
+    @property
+    def value(self) -> float:
+        """The side that is safe to quote: `lower`."""
+        return self.lower
+
+    @property
+    def bracket(self) -> Bracket:
+        return Bracket(self.lower, self.upper)
+
+    @property
+    def width(self) -> float:
+        """(upper - lower) / upper."""
+        return self.bracket.width
+
+    @property
+    def tie_tol(self) -> float:
+        """Gaps up to this were read as ties."""
+        return self.certificate.tie_tol
+
+    @property
+    def gaps(self) -> Array:
+        """(H, S, A): the gaps that the bound used."""
+        return self.mdp.gaps(tie_tol=self.options.tie_tol)
+
+    @property
+    def policy(self) -> Array | None:
+        """(H, S, A): the exploration policy. It plays optimally where nothing is allocated."""
+        if self.allocation is None:
+            return None
+        weights = np.minimum(self.allocation, np.finfo(float).max / self.mdp.n_actions)
+        optimal = self.mdp.available & (self.gaps == 0)
+        return proportions(np.where(weights.any(axis=2, keepdims=True), weights, optimal))
+
+    @property
+    def regret_shares(self) -> Array | None:
+        """(H, S, A): each triple's part of `upper`. They sum to 1, unless `upper` is 0."""
+        if self.allocation is None:
+            return None
+        return self.gaps * np.where(self.gaps > 0, self.allocation, 0) / (self.upper or 1)
+
+    @property
+    def leak(self) -> list[tuple[int, int, int]] | None:
+        """If the bound is infinite, the (stage, state, action) path of the leak that causes it."""
+        if self.status != "infinite":
+            return None
+        stages, states, actions = np.unravel_index(self.certificate.triples, self.mdp.shape)
+        return list(zip(stages.tolist(), states.tolist(), actions.tolist(), strict=True))
+
+    def confusing_alternatives(self, count: int = 3) -> list[MDP]:
+        """The alternative MDPs that account for most of the bound, the weightiest first."""
+        from lbopt.regret.confusing import confusing_alternatives
+
+        return confusing_alternatives(self, checks.integer("count", count))
+
+    def tables(self) -> dict[str, Table]:
+        """The triples that are played, the costliest first, and the bracket."""
+        rows = []
+        if (shares := self.regret_shares) is not None and self.allocation is not None:
+            played, names = np.nonzero(self.allocation), self.mdp.names
+            order = np.argsort(-shares[played], kind="stable")
+            numbers = [array[played] for array in (self.gaps, self.allocation, shares)]
+            rows = [
+                (stage, names.state(state), names.action(action), *rest)
+                for stage, state, action, *rest in zip(
+                    *(column[order].tolist() for column in (*played, *numbers)), strict=True
+                )
+            ]
+        return {
+            "allocation": Table(("stage", "state", "action", "gap", "allocation", "share"), rows),
+            "bracket": Table(("lower", "upper", "status"), [(self.lower, self.upper, self.status)]),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer by field name. `lbopt.save` keeps the model and the certificate too."""
+        names = (
+            *("lower", "upper", "value", "status", "width", "tie_tol", "warnings", "leak"),
+            *("solver", "solver_status", "solver_value", "timings", "allocation"),
+        )
+        return {**{name: getattr(self, name) for name in names}, "options": vars(self.options)}
+
+    def __repr__(self) -> str:
+        options = self.options
+        setting = [
+            f"{type(self.mdp.reward_family).__name__} rewards",
+            *(["tied"] if options.tied is not None else []),
+            f"alternatives: {options.alternatives}",
+            f"{'with' if options.dynamics_constraint else 'without'} dynamics",
+            f"alpha = {options.alpha:g}",
+        ]
+        lines = [
+            f"Regret lower bound: {round_down(self.value)} x log K",
+            f"  bracket  {self.bracket}, width {self.width:.1e}",
+            f"  status   {self.status}: {STATUSES.get(self.status, '')}",
+            f"  setting  {', '.join(setting)}",
+            f"  model    {self.mdp!r}",
+            f"  time     {self.timings.get('total', 0):.2f} s ({self.solver or 'no solver'})",
+        ]
+        return "\n".join(lines + [f"  warning  {warning}" for warning in self.warnings])

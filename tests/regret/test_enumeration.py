@@ -1,0 +1,87 @@
+"""Seeded models against a plain enumeration of all policies."""
+
+import numpy as np
+import pytest
+
+import lbopt
+from lbopt.base.clock import Clock
+from lbopt.convex.backends import PREFERRED, SECOND_ORDER, suitable_solvers
+from lbopt.proofs.regret import branching, gaussian
+from lbopt.proofs.regret.excursions import all_excursions
+from lbopt.proofs.regret.graph import split_roots
+from lbopt.proofs.regret.paths import worst_paths
+from lbopt.regret.gaussian import run
+from tests import references
+from tests.regret.oracle import Enumeration, dense, random_model
+
+SOLVERS = [name for name in PREFERRED if name in suitable_solvers(SECOND_ORDER)]
+
+
+def assert_agrees(model, labels=None, dynamics=True, **options):
+    result = lbopt.solve_lower_bound(
+        model.mdp, dynamics_constraint=dynamics, time_limit=None, **options
+    )
+    oracle = Enumeration(model, result.tie_tol, dynamics=dynamics, labels=labels)
+    cost = oracle.feasible_cost()
+    assert result.status == "optimal"
+    assert result.lower <= cost * (1 + 1e-9)
+    assert result.value == pytest.approx(cost, rel=2e-4)
+    assert oracle.worst_ratio(result.allocation) <= 1 + 1e-9
+    assert oracle.gaps @ result.allocation.ravel() == pytest.approx(result.upper, rel=1e-9)
+    assert not dynamics or oracle.is_flow(result.allocation)
+    assert lbopt.verify(model.mdp, result).ok
+
+
+@pytest.mark.parametrize("dynamics", [True, False])
+@pytest.mark.parametrize("seed", range(30))
+def test_auto(seed, dynamics):
+    assert_agrees(random_model(seed, max_nodes=9), dynamics=dynamics)
+
+
+@pytest.mark.parametrize("seed", range(30, 60))
+def test_generated_cuts(seed, monkeypatch):
+    monkeypatch.setattr(run, "ENUMERATED_ENTRIES", 0)
+    assert_agrees(random_model(seed, max_nodes=9), dynamics=seed % 4 > 0)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("method", ["auto", "policies"])
+@pytest.mark.parametrize("seed", range(4))
+def test_back_ends(seed, method, solver):
+    assert_agrees(random_model(seed), method=method, solver=solver.lower(), dynamics=seed != 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_tied_labels(seed):
+    model, random = random_model(5 * seed + 2), np.random.default_rng(seed)
+    labels = random.integers(model.R.size // 2, size=model.R.shape)
+    tied = dense(model.mdp.replace(R=random.random(model.R.size)[labels]))
+    assert_agrees(tied, labels, dynamics=seed % 3 > 0, tied=labels)
+
+
+@pytest.mark.parametrize("solver", [None, *SOLVERS])
+@pytest.mark.parametrize("factor", [1e-5, 1e5])
+def test_scaling_the_rewards(factor, solver):
+    name = "garnet-S6-A2-H5-b2-seed1"
+    mdp = references.model(name)
+    result = lbopt.solve_lower_bound(mdp.replace(R=mdp.rewards * factor), solver=solver)
+    assert result.status == "optimal"
+    assert result.value * factor == pytest.approx(references.CASES[name]["value"], rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_provers_find_the_exact_worst_excursion(seed):
+    mdp = lbopt.instances.garnet(states=7, horizon=5, branching=1 + seed % 2, seed=seed)
+    graph, _ = split_roots(mdp, mdp.plan(), mdp.available)
+    weights = np.random.default_rng(seed).lognormal(-3, 2, len(graph.gap))
+    listed = all_excursions(graph, 10**6)
+    ratios = listed.sums(weights[listed.triples] * listed.occupancy**2) / listed.losses(graph) ** 2
+    for root in range(graph.n_roots):
+        worst = ratios[listed.roots == root].max()
+        for nudge, outcome in ((1 + 1e-9, branching.HOLDS), (1 - 1e-9, branching.VIOLATED)):
+            scaled = weights / (worst * nudge)
+            assert (
+                gaussian.decide_roots(graph, scaled, np.array([root]), 10**7, Clock())[0] == outcome
+            )
+        if graph.deterministic:
+            assert worst_paths(graph, 2 * weights / worst).ratios[root] == pytest.approx(2)
