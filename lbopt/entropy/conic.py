@@ -105,7 +105,8 @@ def run(best: Incumbent, solver: str) -> None:
             if reply is None:
                 best.solver_status, best.solver_value = "no_answer", None
                 break
-            best.compile_seconds += reply.compile_seconds
+            clock.add("compile", reply.compile_seconds)
+            clock.add("solve", -reply.compile_seconds)
             if reply.guess is not None or factor == ACCURACIES[0]:
                 best.solver_status, best.solver_value = reply.status, reply.value
             if reply.guess is not None:

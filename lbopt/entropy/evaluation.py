@@ -15,6 +15,7 @@ from lbopt.base.bracket import Bracket
 from lbopt.base.clock import Clock
 from lbopt.base.errors import LimitError, ModelError
 from lbopt.base.progress import ProgressLine
+from lbopt.base.report import Report
 from lbopt.base.table import Table
 from lbopt.entropy import reporting
 from lbopt.entropy.extraction import rule_table
@@ -45,7 +46,7 @@ MAX_DISTRIBUTION_ERROR = 1e-8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Report):
     """A policy's two entropies over the model's horizon, in nats.
 
     Attributes:

@@ -37,6 +37,8 @@ def rule_table(process: Process, weights: Array, *fallbacks: Array) -> Array:
     table = np.array(weights[..., :states, :], dtype=np.float64)
     for fallback in (*fallbacks, np.ones((states, process.n_actions))):
         empty = over_actions(np.add, table) <= 0
+        if not empty.any():
+            break
         table[empty] = np.broadcast_to(fallback[..., :states, :], table.shape)[empty]
     return frozen(table / over_actions(np.add, table)[..., None])
 

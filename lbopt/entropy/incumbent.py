@@ -44,7 +44,6 @@ class Incumbent:
         self.solver: str | None = None
         self.solver_status: str | None = None
         self.solver_value: float | None = None
-        self.compile_seconds = 0.0  # CVXPY's part of the time that back ends took
         self.notes: list[str] = []
         self.room = np.zeros(len(question.rows))  # slacks that one policy leaves on all limits
         self._mixer = Mixer(self.planner)

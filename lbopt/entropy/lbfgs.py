@@ -18,18 +18,17 @@ def _two_loops(moves: Array, changes: Array, count: int, diagonal: Array, slope:
     """The inverse Hessian times `slope`. The pairs fill a ring, each with move @ change == 1."""
     size, result, weights = len(moves), slope.copy(), np.empty(len(moves))
     for pair in range(count - 1, max(count - size, 0) - 1, -1):
-        move, change, weight = moves[pair % size], changes[pair % size], 0.0
-        for i in range(len(result)):
-            weight += move[i] * result[i]
+        change, weight = changes[pair % size], np.dot(moves[pair % size], result)
         for i in range(len(result)):
             result[i] -= weight * change[i]
         weights[pair % size] = weight
     for i in range(len(result)):
         result[i] *= diagonal[i]
     for pair in range(max(count - size, 0), count):
-        move, change, weight = moves[pair % size], changes[pair % size], weights[pair % size]
-        for i in range(len(result)):
-            weight -= change[i] * result[i]
+        move, weight = (
+            moves[pair % size],
+            weights[pair % size] - np.dot(changes[pair % size], result),
+        )
         for i in range(len(result)):
             result[i] += weight * move[i]
     return result

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lbopt.base.arrays import Array, frozen
+from lbopt.base.report import Report
 from lbopt.base.table import Table
 from lbopt.entropy import reporting
 from lbopt.entropy.incumbent import Incumbent
@@ -26,7 +27,7 @@ SUBJECTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MaxEntropyResult:
+class MaxEntropyResult(Report):
     """lower <= the optimum <= upper, in nats. `policy` attains `lower` within the constraints.
 
     Attributes:
@@ -122,9 +123,6 @@ def result_of(
                 "The policy nears its limit slowly. For a run of known length, use "
                 'setting="finite".'
             )
-    timings = {"compile": 0.0, "solve": 0.0, **best.clock.timings()}
-    timings["compile"] += best.compile_seconds
-    timings["solve"] -= best.compile_seconds
     return MaxEntropyResult(
         lower=lower,
         upper=upper,
@@ -143,5 +141,5 @@ def result_of(
         certificate=DualCertificate(frozen(prices), frozen(multipliers), dict(options), stop),
         options=options,
         warnings=tuple(warnings),
-        timings=timings,
+        timings={"compile": 0.0, "solve": 0.0, **best.clock.timings()},
     )

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from lbopt.base.arrays import Array
+from lbopt.base.report import Report
 from lbopt.base.table import Table
 from lbopt.entropy import reporting
 from lbopt.mdp.model import MDP
 from lbopt.proofs.entropy.counts import Packing
 from lbopt.proofs.entropy.history import visits_text
+from lbopt.proofs.entropy.lazy_rows import LazyRows
 
 # An expression "holds" if it is off by no more than rounding.
 SLACK = 1e-10
@@ -25,7 +27,7 @@ FIGURES = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegretToGo:
+class RegretToGo(Report):
     """One entry for each (stage, state, visit counts) at which the optimal policy has to act.
 
     Attributes:
@@ -98,18 +100,22 @@ class RegretToGo:
         }
         for name, holds in (("theorem", self.theorem_holds), ("corollary", self.corollary_holds)):
             columns[f"{name}_failures"] = np.bincount(self.stage[~holds], None, self.mdp.horizon)
-        return _table(columns)
+        return Table(
+            tuple(columns), list(zip(*(c.tolist() for c in columns.values()), strict=True))
+        )
 
     def tables(self) -> dict[str, Table]:
         names = self.mdp.names
-        columns = {
-            "stage": self.stage,
-            "state": np.array([names.state(state) for state in self.state], dtype=object),
-            "visits": np.array(visits_text(self.packing, self.keys, names), dtype=object),
-        }
-        for name in ("probability", *FIGURES[:3], "theorem_holds", *FIGURES[3:], "corollary_holds"):
-            columns[name] = getattr(self, name)
-        return {"stages": self._stages(), "nodes": _table(columns)}
+        fields = ("probability", *FIGURES[:3], "theorem_holds", *FIGURES[3:], "corollary_holds")
+        figures = [getattr(self, name) for name in fields]
+
+        def make(rows: Array) -> list[tuple[Any, ...]]:
+            place = (self.stage[rows].tolist(), map(names.state, self.state[rows]))
+            visits = visits_text(self.packing, self.keys[rows], names)
+            return list(zip(*place, visits, *(f[rows].tolist() for f in figures), strict=True))
+
+        nodes = Table(("stage", "state", "visits", *fields), LazyRows(len(self.stage), make))
+        return {"stages": self._stages(), "nodes": nodes}
 
     def __repr__(self) -> str:
         return (
@@ -122,7 +128,3 @@ class RegretToGo:
 
 def _between(lower: Array, value: Array, upper: Array) -> Array:
     return (lower - SLACK <= value) & (value <= upper + SLACK)
-
-
-def _table(columns: dict[str, Array]) -> Table:
-    return Table(tuple(columns), list(zip(*(c.tolist() for c in columns.values()), strict=True)))

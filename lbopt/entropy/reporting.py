@@ -29,12 +29,11 @@ def distribution_table(result: Any) -> Table:
 
 def policy_tables(result: Any) -> dict[str, Table]:
     row = (result.lower, result.upper, result.status)
-    tables = {"bracket": Table(("lower", "upper", "status"), [row])}
-    if result.distribution is not None:
-        tables["distribution"] = distribution_table(result)
-    if result.policy is not None:
-        tables["policy"] = result.policy.table(result.mdp.names)
-    return tables
+    bracket = {"bracket": Table(("lower", "upper", "status"), [row])}
+    if result.policy is None:
+        return bracket
+    policy = result.policy.table(result.mdp.names)
+    return {"policy": policy, "distribution": distribution_table(result), **bracket}
 
 
 def summary(result: Any, subject: str, details: list[str]) -> str:

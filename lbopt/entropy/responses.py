@@ -57,7 +57,9 @@ class Planner:
         keep_to(self.clock)
         process = self.question.process
         if self.question.setting == FINITE:
-            rules = process.plan(rewards)[1][..., None] == np.arange(process.n_actions)
+            rules = process.plan(rewards)[1].argmax(axis=2)[..., None] == np.arange(
+                process.n_actions
+            )
             return Response(process.occupancy(rules), np.empty(0))
         polytope = self.polytope
         earned = polytope.columns(rewards)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lbopt.base.arrays import Array
+from lbopt.base.report import Report
 from lbopt.base.table import Table
 from lbopt.entropy import reporting
 from lbopt.mdp.model import MDP
@@ -13,7 +14,7 @@ from lbopt.proofs.entropy.check_single_trial import (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SingleTrialResult:
+class SingleTrialResult(Report):
     """lower <= the best expected entropy in the class <= upper. `policy` attains `lower`.
 
     Attributes:

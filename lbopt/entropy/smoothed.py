@@ -11,6 +11,7 @@ from lbopt.proofs.entropy.deadline import keep_to
 from lbopt.proofs.entropy.question import FINITE
 
 FIRST_TEMPERATURE, COOLING = 0.25, 4.0
+LEAST_COOLING, OVERSHOOT = 2.0, 1.3
 MAX_ROUNDS = 60
 STEPS_PER_ROUND = 1000
 PATIENCE = 3
@@ -26,6 +27,7 @@ def run(best: Incumbent) -> None:
         else:
             dual = EndlessDual(best.planner.polytope, FIRST_TEMPERATURE)
     size, extra, idle, warmer = dual.n_prices, len(question.rows), 0, None
+    cooling = COOLING
     point, spreads = np.concatenate([dual.first_prices, np.zeros(extra)]), np.ones(extra)
     descent = Descent(dual, np.concatenate([np.full(size, -np.inf), np.zeros(extra)]))
 
@@ -35,7 +37,8 @@ def run(best: Incumbent) -> None:
         return dual.mismatch + float(np.abs(dual.slacks) @ costs)
 
     def done(at: Array) -> bool:
-        return mismatch(at) <= dual.PRECISION * min(best.gap, 1.0) or clock.expired
+        width = max(min(best.gap, 1.0), 3 * best.tol / (1 + idle))
+        return mismatch(at) <= dual.PRECISION * width or clock.expired
 
     for _ in range(MAX_ROUNDS):
         before = best.gap
@@ -48,7 +51,7 @@ def run(best: Incumbent) -> None:
         keep_to(clock)
         spreads = np.array([(row.weights**2 * occupancy).sum() for row in question.rows])
         # The optimum moves about linearly with the temperature, so extrapolate it to 0.
-        drift = np.zeros(len(point)) if warmer is None else (point - warmer) / (COOLING - 1)
+        drift = np.zeros(len(point)) if warmer is None else (point - warmer) / (cooling - 1)
         if warmer is not None and not best.closed:
             best.offer_prices((point + drift)[:size], (point + drift)[size:])
         idle = 0 if best.gap < 0.8 * before else idle + 1
@@ -56,9 +59,11 @@ def run(best: Incumbent) -> None:
             break
         # Cooling helps only once the smoothing, not the mismatch, holds the bracket open.
         if mismatch(point) < 6 * dual.PRECISION * best.gap:
-            dual.temperature /= COOLING
-            descent.stiffen(COOLING)
-            warmer, ahead = point, point + drift * (1 - 1 / COOLING)
+            # Cold rounds are the dear ones, so the last cools no more than it needs to.
+            cooling = float(np.clip(OVERSHOOT * best.gap / best.tol, LEAST_COOLING, COOLING))
+            dual.temperature /= cooling
+            descent.stiffen(cooling)
+            warmer, ahead = point, point + drift * (1 - 1 / cooling)
             ahead[size:] = np.maximum(ahead[size:], 0)
             # The prices of very rare states drift wildly, which can spoil the prediction.
             if dual(point)[0] > dual(ahead)[0]:

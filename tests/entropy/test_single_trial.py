@@ -82,6 +82,16 @@ def test_a_window_tells_the_start_from_a_repeat():
     assert solved(mdp, policy_class="stationary").value < math.log(2) - 0.1
 
 
+def test_the_history_policy_as_a_table():
+    table = solved(instances.three_state(horizon=5)).table("policy")
+    assert list(table.rows) == [
+        (0, 0, "0: 1", "left"),
+        (1, 1, "0: 1, 1: 1", "left"),
+        (2, 0, "0: 2, 1: 1", "right"),
+        (3, 2, "0: 2, 1: 1, 2: 1", "left"),
+    ]
+
+
 def test_keys_longer_than_a_word():
     # Any start and no choice: 70 counts, which take several words.
     ring = lbopt.MDP(

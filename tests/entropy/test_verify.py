@@ -11,6 +11,7 @@ import pytest
 import lbopt
 from lbopt import entropy, instances
 from lbopt.cli.output import plain
+from lbopt.proofs.entropy import chains
 
 MDP = instances.river_swim(states=3, horizon=6)
 CAP = [entropy.StateConstraint(2, at_most=0.1)]
@@ -95,6 +96,23 @@ def test_potentials_that_reward_passages_prove_nothing():
 def test_no_time_leaves_the_sides_unchecked(name):
     check = lbopt.verify(answer(name).mdp, answer(name), time_limit=0)
     assert check.lower == check.upper == "unchecked"
+
+
+@every_result
+def test_a_saved_result_verifies(name, tmp_path):
+    lbopt.save(answer(name), tmp_path / "proof.json")
+    loaded = lbopt.load(tmp_path / "proof.json")
+    assert lbopt.verify(answer(name).mdp, loaded).ok and loaded.lower == answer(name).lower
+    assert loaded.to_csv() == answer(name).to_csv() and "<table" in loaded._repr_html_()
+
+
+def test_a_proof_holds_on_a_machine_without_extended_precision(monkeypatch):
+    results = [
+        answer("discounted"),
+        lbopt.solve_max_entropy(MDP, setting="discounted", discount=0.999),
+    ]
+    monkeypatch.setattr(chains, "EXTENDED_EPSILON", np.finfo(float).eps)
+    assert all(lbopt.verify(MDP, result).ok for result in results)
 
 
 def rebuilt(item):

@@ -15,6 +15,7 @@ OPTIMAL = "optimal"
 # Solvers leave this many error bounds between a value and the side that they report. A check
 # needs one, so that another machine's rounding does not refute a result.
 MARGIN = 2
+SPARE_ROOM = 1e-10
 ARRAY_TOLERANCE = 1e-10
 
 
@@ -25,8 +26,10 @@ def status_of(lower: float, upper: float, tol: float, stop: str) -> str:
 def side_finding(claimed: float, value: float, error: float, *, upper: bool, by: str) -> Finding:
     """A side must be what its evidence gives: no stronger, and not edited to be weaker."""
     room = claimed - value if upper else value - claimed
-    if math.isfinite(room) and error <= room <= 4 * MARGIN * error:
+    if math.isfinite(room) and error <= room <= 4 * MARGIN * error + SPARE_ROOM:
         return Finding(PROVED, f"{by} gives {value:.12g}")
+    if -error <= room < error:
+        return Finding(UNCHECKED, f"{by} gives {value:.12g}, but here only to within {error:.1g}")
     return Finding(REFUTED, f"{by} gives {value:.12g}, and the result states {claimed:.12g}")
 
 

@@ -172,17 +172,20 @@ class Trial:
         self, stage: int, keys: Layer, masses: Layer, actions: Layer
     ) -> tuple[Layer, Layer, float]:
         """One step of a deterministic policy: the next keys, their masses, and the mean gain."""
-        arrivals: dict[int, list[tuple[Array, Array]]] = {}
+        sources: dict[int, list[tuple[int, Array]]] = {}
         earned = 0.0
         for node, own in keys.items():
             for successor, chances, gain, goes_on in self.branches(stage, node, own):
                 chance = chances[actions[node]]
-                mass, taken = masses[node] * chance, chance > 0
-                earned += float((mass * gain).sum())
-                if goes_on and taken.any():
-                    arrivals.setdefault(successor, []).append((own[taken], mass[taken]))
+                earned += float((masses[node] * chance * gain).sum())
+                if goes_on and chance.any():
+                    sources.setdefault(successor, []).append((node, chances))
         following, weights = {}, {}
-        for node, parts in sorted(arrivals.items()):
+        for node in sorted(sources):
+            parts = []
+            for source, chances in sources[node]:
+                chance = chances[actions[source]]
+                parts.append((keys[source][chance > 0], (masses[source] * chance)[chance > 0]))
             unit = self.unit(node)
             following[node] = union([part for part, _ in parts], self.clock) + unit
             weights[node] = np.zeros(len(following[node]))

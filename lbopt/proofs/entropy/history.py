@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lbopt.base.table import Table
 from lbopt.mdp.inputs import Names
 from lbopt.mdp.policies import proportions
 from lbopt.proofs.entropy.counts import CountTable, Layer, Packing, Trial, locate
+from lbopt.proofs.entropy.lazy_rows import LazyRows
 from lbopt.proofs.entropy.policies import Agent, Policy, off_the_model
 
 
@@ -55,20 +56,19 @@ class HistoryPolicy(Policy):
         return Agent(choose, len(self.last), self.horizon)
 
     def table(self, names: Names) -> Table:
-        blocks = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-        rows = [
-            (int(stage), names.state(state), visits, names.action(action))
-            for stage, state, visits, action in zip(
-                *np.divmod(blocks, len(self.last)),
-                visits_text(self.packing, self.keys, names),
-                self.actions,
-                strict=True,
+        def make(rows: Array) -> list[tuple[Any, ...]]:
+            stages, states = np.divmod(self.starts.searchsorted(rows, "right") - 1, len(self.last))
+            visits = visits_text(self.packing, self.keys[rows], names)
+            actions = map(names.action, self.actions[rows])
+            return list(
+                zip(stages.tolist(), map(names.state, states), visits, actions, strict=True)
             )
-        ]
-        return Table(("stage", "state", "visits", "action"), rows)
 
-    def to_dict(self) -> dict[str, object]:
-        return {**super().to_dict(), "packing": vars(self.packing)}
+        return Table(("stage", "state", "visits", "action"), LazyRows(len(self.actions), make))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The sizes only. The packed keys are of no use outside lbopt; `table` unpacks them."""
+        return {"class": "HistoryPolicy", "horizon": self.horizon, "nodes": len(self.actions)}
 
     def __repr__(self) -> str:
         return f"HistoryPolicy(horizon={self.horizon}, nodes={len(self.actions):,})"

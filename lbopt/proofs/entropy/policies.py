@@ -13,6 +13,7 @@ from lbopt.base.arrays import Array
 from lbopt.base.errors import OptionError
 from lbopt.base.table import Table
 from lbopt.mdp.inputs import Names
+from lbopt.proofs.entropy.lazy_rows import LazyRows
 
 BEFORE_START = -1
 
@@ -107,10 +108,15 @@ class TimeDependentPolicy(_MarkovPolicy):
         return Agent(choose, table.shape[1], len(table))
 
     def table(self, names: Names) -> Table:
-        rows = [
-            (t, *row) for t, rule in enumerate(self.probabilities) for row in _rows(rule, names)
-        ]
-        return Table(("stage", "state", "action", "probability"), rows)
+        played = np.argwhere(self.probabilities)
+
+        def make(rows: Array) -> list[tuple[Any, ...]]:
+            return [
+                (t, names.state(s), names.action(a), float(self.probabilities[t, s, a]))
+                for t, s, a in played[rows].tolist()
+            ]
+
+        return Table(("stage", "state", "action", "probability"), LazyRows(len(played), make))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

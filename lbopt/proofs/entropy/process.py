@@ -120,16 +120,13 @@ class Process:
         return np.bincount(self.label, occupancy.sum(axis=0).sum(axis=1), self.n_labels)
 
     def plan(self, rewards: Array) -> tuple[float, Array]:
-        """The greatest mean reward per step of a finite trajectory, and (T, nodes) actions."""
-        rewards = np.broadcast_to(rewards, self.shape)
-        actions = np.empty(self.shape[:2], dtype=np.intp)
-        values, nodes = np.zeros(self.n_states), np.arange(self.n_states)
+        """The greatest mean reward per step of a finite trajectory, and the (T, nodes, A) Q*."""
+        q_values, values = np.where(self.playable, rewards, -np.inf), np.zeros(self.n_states)
         for stage in reversed(range(self.horizon)):
-            q = rewards[stage] + (self.moves(stage) @ values).reshape(self.shape[1:])
-            q = np.where(self.playable[stage], q, -np.inf)
-            actions[stage] = q.argmax(axis=1)
-            values = np.where(self.reachable[stage], q[nodes, actions[stage]], 0.0)
-        return float(self.initial @ values) / self.horizon, actions
+            q = q_values[stage]
+            q += (self.moves(stage) @ values).reshape(q.shape)
+            values = np.where(self.reachable[stage], over_actions(np.maximum, q), 0.0)
+        return float(self.initial @ values) / self.horizon, q_values
 
 
 def process_of(mdp: MDP, *, endless: bool = False) -> Process:

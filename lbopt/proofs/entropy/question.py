@@ -22,6 +22,8 @@ OBJECTIVES = ("states", "state-actions", "kl")
 # A policy may miss a limit by this much, relative to the constraint's largest weight. The upper
 # side covers such policies too.
 FEASIBILITY = 1e-9
+# Leaves room to recheck a result on a machine without extended precision.
+PORTABLE_ERROR = 2e-12
 
 
 class Row(NamedTuple):
@@ -70,7 +72,7 @@ class Question:
     rows: list[Row]
 
     def cell_shares(self, pair_shares: Array) -> Array:
-        return np.bincount(self.cell[self.counted], pair_shares[self.counted], len(self.log_prior))
+        return np.bincount(self.cell.ravel() + 1, pair_shares.ravel(), len(self.log_prior) + 1)[1:]
 
     def objective(self, pair_shares: Array) -> float:
         if pair_shares[~self.counted].any():
@@ -122,7 +124,7 @@ def occupancy_of(
             mass, error = chains.discounted_distribution(chain, lifted.initial, discount)
         else:
             mass, error = chains.limit_distribution(chain, lifted.initial)
-        shares = mass[:, None] * rules
+        shares, error = mass[:, None] * rules, error + PORTABLE_ERROR
     if lifted is not process:
         if lifted.n_actions == process.n_actions:
             raise OptionError("This needs a stationary, time-dependent or two-mode policy.")
