@@ -12,7 +12,7 @@ from lbopt.base.progress import ProgressLine
 from lbopt.entropy.extraction import policies_for
 from lbopt.entropy.feasibility import Mixer
 from lbopt.entropy.responses import Planner
-from lbopt.proofs.entropy.claims import MARGIN
+from lbopt.proofs.entropy.claims import ARRAY_TOLERANCE, MARGIN
 from lbopt.proofs.entropy.dual import endless_ceiling, finite_ceiling
 from lbopt.proofs.entropy.policies import Policy
 from lbopt.proofs.entropy.question import FINITE, Question, Score
@@ -103,6 +103,8 @@ class Incumbent:
 
     def _keep(self, policy: Policy, score: Score) -> None:
         lower = score.value - MARGIN * score.error
+        if self.question.target is None and -ARRAY_TOLERANCE < lower < 0:
+            lower = 0.0  # No entropy is negative.
         if score.feasible and lower > self.primal.lower:
             self.primal = Primal(lower, policy, score)
             self._show()

@@ -9,7 +9,7 @@ from lbopt.base.arrays import Array, frozen
 from lbopt.base.clock import Clock
 from lbopt.base.errors import LimitError, ModelError
 from lbopt.entropy.evaluation import as_policy
-from lbopt.entropy.regret_result import FIGURES, RegretToGo
+from lbopt.entropy.regret_result import FIGURES, RegretToGo, denoised
 from lbopt.mdp.model import MDP, require_model
 from lbopt.mdp.policies import proportions
 from lbopt.proofs.entropy.counts import CountTable, Layer, locate
@@ -71,6 +71,8 @@ def regret_to_go(
         name: frozen(np.concatenate([empty.get(name, np.empty(0)), *(row[name] for row in rows)]))
         for name in (*empty, "probability", *FIGURES)
     }
+    for name in FIGURES:
+        columns[name] = frozen(denoised(columns[name]))
     return RegretToGo(optimum=optimum, packing=table.packing, variance=variance, mdp=mdp, **columns)
 
 

@@ -81,7 +81,7 @@ class RegretToGo(Report):
     @property
     def expected_instantaneous(self) -> Array:
         """(T,): Definition 4.5, from the expected regret-to-go of successive stages."""
-        return np.maximum(-np.diff(self.expected_regret, append=0), 0)
+        return denoised(np.maximum(-np.diff(self.expected_regret, append=0), 0))
 
     def to_dict(self) -> dict[str, Any]:
         skipped = ("keys", "packing")
@@ -124,6 +124,11 @@ class RegretToGo(Report):
             f"{self.theorem_holds.sum():,} and Corollary 4.6 at {self.corollary_holds.sum():,} "
             f"(variance={self.variance!r})\n{self._stages().to_text(max_rows=40)}"
         )
+
+
+def denoised(figures: Array) -> Array:
+    """With 0 for differences that are rounding alone."""
+    return np.where(abs(figures) < 1e-15, 0.0, figures)
 
 
 def _between(lower: Array, value: Array, upper: Array) -> Array:

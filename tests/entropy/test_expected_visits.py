@@ -142,6 +142,10 @@ def test_two_modes_where_needed_and_the_agent_plays_them():
     )
 
 
+def test_a_sure_state_has_entropy_zero():
+    assert solved(instances.three_state(horizon=1)).lower == 0
+
+
 def test_a_slow_limit_is_exact_and_flagged():
     rare = 1e-9
     mdp = lbopt.MDP([[[1 - rare, rare]], [[3 * rare, 1 - 3 * rare]]], horizon=1)

@@ -66,6 +66,12 @@ def _lower(question: Question, result: Any, clock: Clock) -> Finding:
     for name, computed in derived.items():
         if not claims.close(getattr(result, name), computed, score.slack_error):
             return Finding(REFUTED, f"the {name} is not the policy's")
+    if (
+        question.target is None
+        and result.lower == 0
+        and score.value <= 4 * claims.MARGIN * score.error
+    ):
+        return Finding(PROVED, "no entropy is negative")
     return claims.side_finding(result.lower, score.value, score.error, upper=False, by="the policy")
 
 
