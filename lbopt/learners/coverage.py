@@ -1,0 +1,52 @@
+"""Whether a lower bound speaks of the learner that it is set beside."""
+
+from typing import Any
+
+from lbopt.base.errors import OptionError
+from lbopt.learners.result import Simulation
+from lbopt.proofs.regret.question import tie_classes
+from lbopt.regret.result import LowerBound
+
+ASYMPTOTIC = (
+    "The lower bound is asymptotic: it limits regret / log K as K grows without end, and a run "
+    "of any fixed length can lie below it."
+)
+
+
+def require_simulation(run: Any) -> Simulation:
+    if not isinstance(run, Simulation):
+        raise OptionError(f"Expected a result of lbopt.simulate, not {type(run).__name__}.")
+    return run
+
+
+def require_bound(bound: Any) -> LowerBound:
+    if not isinstance(bound, LowerBound):
+        raise OptionError(
+            f"Expected a result of lbopt.solve_lower_bound, not {type(bound).__name__}."
+        )
+    return bound
+
+
+def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
+    """What the learner knows and the bound's class does not. Another model is an error."""
+    if require_simulation(run).mdp != require_bound(bound).mdp:
+        raise OptionError("The bound is for another model than the runs. Solve it on run.mdp.")
+    notes = []
+    if run.options["shared_estimates"] and not _ties_stages(bound):
+        notes.append(
+            "The learner shares estimates across stages, and the bound takes the stages as "
+            'unrelated, so the learner may beat it. Solve the bound with tied="stages".'
+        )
+    if run.options["known_transitions"] and bound.options.alternatives != "rewards":
+        notes.append(
+            "The learner knows the transitions, and the bound takes them as unknown, so the "
+            'learner may beat it. Solve the bound with alternatives="rewards".'
+        )
+    return notes
+
+
+def _ties_stages(bound: LowerBound) -> bool:
+    if bound.options.tied is None:
+        return bound.mdp.horizon == 1
+    classes = tie_classes(bound.mdp, bound.options.tied)
+    return bool((classes == classes[0])[bound.mdp.available].all())

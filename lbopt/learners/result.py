@@ -1,0 +1,128 @@
+"""What `simulate` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lbopt.base import checks
+from lbopt.base.arrays import Array
+from lbopt.base.report import Report
+from lbopt.base.table import ColumnRows, Table
+from lbopt.learners.upper_bound import UpperBound
+from lbopt.mdp.model import MDP
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Simulation(Report):
+    """Independent runs of one learner. Its figures are estimates, and carry no certificate.
+
+    Attributes:
+        checkpoints: The episodes after which regret was recorded. The last ends the runs.
+        regret: (runs, checkpoints), the sum of the gaps of all actions played so far.
+        visits: (runs, H, S, A), how often each triple was played.
+        status: "complete", or "time_limit" or "interrupted" if the runs were cut short.
+        learner: Its name.
+        options: Those of `simulate` and of the learner. "episodes" is the planned number.
+        upper_bound: Corollary 2, if the learner is the UCBVI that it is about.
+    """
+
+    checkpoints: Array
+    regret: Array
+    visits: Array
+    status: str
+    learner: str
+    options: dict[str, Any]
+    upper_bound: UpperBound | None
+    mdp: MDP
+    warnings: tuple[str, ...]
+    timings: dict[str, float]
+    certificate: None = None
+
+    @property
+    def episodes(self) -> int:
+        """The episodes that each run played."""
+        return int(self.checkpoints[-1])
+
+    @property
+    def runs(self) -> int:
+        return len(self.regret)
+
+    @property
+    def mean_regret(self) -> Array:
+        """The mean over the runs, at each checkpoint."""
+        return self.regret.mean(axis=0)
+
+    @property
+    def mean_visits(self) -> Array:
+        """(H, S, A): the mean over the runs."""
+        return self.visits.mean(axis=0)
+
+    def interval(self, *, confidence: float = 0.95) -> tuple[Array, Array]:
+        """Student's interval for the expected regret at each checkpoint: [0, inf] from one run.
+
+        It is approximate, and cannot allow for a rare disaster that no run has met.
+        """
+        confidence = checks.number("confidence", confidence, above=0, below=1)
+        margin = np.inf
+        if self.runs > 1:
+            error = self.regret.std(axis=0, ddof=1) / np.sqrt(self.runs)
+            margin = stdtrit(self.runs - 1, (1 + confidence) / 2) * error
+        return np.maximum(self.mean_regret - margin, 0), self.mean_regret + margin
+
+    def tables(self) -> dict[str, Table]:
+        """Mean regret with its 95% interval, the triples played, and each run's regret."""
+        visits, gaps = self.mean_visits, self.mdp.gaps()
+        run, checkpoint = np.indices(self.regret.shape).reshape(2, -1)
+        return {
+            "regret": Table(
+                ("episode", "mean_regret", "interval_lower", "interval_upper"),
+                ColumnRows(self.checkpoints, self.mean_regret, *self.interval()),
+            ),
+            "visits": triple_table(
+                self.mdp, visits > 0, gap=gaps, mean_visits=visits, mean_regret=gaps * visits
+            ),
+            "runs": Table(
+                ("run", "episode", "regret"),
+                ColumnRows(run, self.checkpoints[checkpoint], self.regret.ravel()),
+            ),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer by field name. `lbopt.save` keeps the model and each run's visits too."""
+        names = (
+            *("learner", "status", "episodes", "runs", "checkpoints", "regret", "mean_regret"),
+            *("mean_visits", "options", "warnings", "timings"),
+        )
+        bound = self.upper_bound.to_dict() if self.upper_bound else None
+        return {**{name: getattr(self, name) for name in names}, "upper_bound": bound}
+
+    def __repr__(self) -> str:
+        low, high = (side[-1] for side in self.interval())
+        spread = f"{self.runs:,} runs, 95% interval for the mean [{low:.6g}, {high:.6g}]"
+        lines = [
+            f"{self.learner}: mean regret {self.mean_regret[-1]:.6g} "
+            f"after {self.episodes:,} episodes",
+            f"  runs         {spread if self.runs > 1 else '1 run, so no interval'}",
+            f"  status       {self.status}, {self.timings['total']:.2f} s",
+            f"  model        {self.mdp!r}",
+        ]
+        notes = self.warnings
+        if self.upper_bound:
+            lines.append(f"  Corollary 2  {self.upper_bound.summary()}")
+            notes += () if self.upper_bound.vacuous else self.upper_bound.warnings
+        return "\n".join(lines + [f"  warning      {note}" for note in notes])
+
+
+def triple_table(mdp: MDP, chosen: Array, **columns: Array) -> Table:
+    """The chosen triples of (H, S, A) arrays, in falling order of the last array."""
+    numbers = [array[chosen] for array in columns.values()]
+    stage, state, action = np.nonzero(chosen)
+    if mdp.state_names:
+        state = np.array(mdp.state_names, dtype=object)[state]
+    if mdp.action_names:
+        action = np.array(mdp.action_names, dtype=object)[action]
+    order = np.argsort(-numbers[-1], kind="stable")
+    rows = ColumnRows(*(column[order] for column in (stage, state, action, *numbers)))
+    return Table(("stage", "state", "action", *columns), rows)

@@ -1,0 +1,91 @@
+"""Map a model's rewards onto the [0, 1] that UCBVI assumes."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lbopt.base import checks
+from lbopt.base.arrays import Array
+from lbopt.base.errors import OptionError
+from lbopt.mdp.model import MDP
+from lbopt.mdp.rewards import Bernoulli, Gaussian
+
+
+class RewardScale(NamedTuple):
+    """UCBVI sees a reward r as (r - low) / span, whose noise is `noise`-sub-Gaussian."""
+
+    low: float
+    span: float
+    noise: float
+
+
+def read_range(reward_range: Any) -> tuple[float, float] | None:
+    if reward_range is None:
+        return None
+    try:
+        low, high = (checks.number("An end of reward_range", end) for end in reward_range)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise OptionError(
+            f"reward_range is {reward_range!r}. Give finite (low, high) with low < high."
+        )
+    return low, high
+
+
+def played_triples(mdp: MDP) -> Array:
+    return mdp.available & mdp.reachable[:, :, None]
+
+
+def check_means(mdp: MDP, low: float, high: float) -> None:
+    played, means = played_triples(mdp), mdp.rewards
+    # A mean such as 0.1 * 3 may pass an end of the range by its rounding error.
+    slack = 4 * mdp.precision * max(abs(low), abs(high))
+    outside = played & ((means < low - slack) | (means > high + slack))
+    if outside.any():
+        index, place = mdp.names.first(outside)
+        least, greatest = min(means[played].min(), 0), max(means[played].max(), 0)
+        raise OptionError(
+            f"At {place}, the mean reward is {means[index]}, outside [{low:g}, {high:g}]. Give a "
+            f"reward_range that holds every mean, such as ({least}, {greatest})."
+        )
+
+
+def reward_scale(mdp: MDP, reward_range: tuple[float, float] | None) -> RewardScale:
+    """The scale, once the model is seen to meet UCBVI's assumptions in it."""
+    low, high = reward_range or (0.0, 1.0)
+    check_means(mdp, low, high)
+    played = played_triples(mdp)
+    if not low <= 0 <= high and _ends_early(mdp, played):
+        raise OptionError(
+            f"reward_range is ({low:g}, {high:g}), but an episode can end early and then pays 0 "
+            "at each stage that is left. Widen the range to hold 0."
+        )
+    noise = np.where(played, _noise(mdp), 0)
+    if noise.max() > high - low:
+        index, place = mdp.names.first(noise == noise.max())
+        raise OptionError(
+            f"At {place}, the reward's noise has scale {noise[index]:g}, and UCBVI allows at most "
+            f"{high - low:g}, the width of reward_range. Give a range at least that wide."
+        )
+    return RewardScale(low, high - low, float(noise.max()) / (high - low))
+
+
+def _ends_early(mdp: MDP, played: Array) -> bool:
+    return any(
+        np.diff(mdp.endings(stage).indptr)[played[stage].ravel()].any()
+        for stage in range(mdp.horizon - 1)
+    )
+
+
+def _noise(mdp: MDP) -> Array | float:
+    """Sigma, or by Hoeffding's lemma half the spread of the values that a reward takes."""
+    family = mdp.reward_family
+    if isinstance(family, Gaussian):
+        return family.sigmas(mdp.shape)
+    if isinstance(family, Bernoulli):
+        return 0.5
+    atoms, weights = family.distribution(mdp.rewards)
+    greatest = np.where(weights > 0, atoms, family.low).max(axis=-1)
+    return (greatest - np.where(weights > 0, atoms, family.high).min(axis=-1)) / 2

@@ -1,0 +1,90 @@
+"""Corollary 2 of Tirinzoni, Pirotta and Lazaric: UCBVI's regret from the least policy gap."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lbopt.base import checks
+from lbopt.base.bracket import Bracket, round_down, round_up
+from lbopt.learners.reward_scale import played_triples, read_range, reward_scale
+from lbopt.mdp.model import MDP, require_model
+from lbopt.mdp.rewards import Bernoulli, Gaussian
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class UpperBound:
+    """The paper's bound on the default UCBVI's expected regret. It carries no certificate.
+
+    Attributes:
+        min_policy_gap: Γ_min. The bound uses its lower side.
+        worst_regret: The regret of the worst policy, played in every episode.
+        warnings: Where the model departs from the corollary's assumptions.
+    """
+
+    value: float
+    episodes: int
+    min_policy_gap: Bracket
+    worst_regret: float
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether every learner meets the bound."""
+        return self.value >= self.worst_regret
+
+    def to_dict(self) -> dict[str, Any]:
+        gap = self.min_policy_gap._asdict()
+        return {**vars(self), "min_policy_gap": gap, "vacuous": self.vacuous}
+
+    def summary(self) -> str:
+        text = (
+            f"{round_up(self.value, 4)} over {self.episodes:,} episodes, "
+            f"from Γ_min = {round_down(self.min_policy_gap.lower, 4)}"
+        )
+        worst = f"; vacuous, as no learner loses more than {round_up(self.worst_regret, 4)}"
+        return text + worst * self.vacuous
+
+    def __repr__(self) -> str:
+        notes = (f"  warning  {warning}" for warning in self.warnings)
+        return "\n".join([f"Corollary 2: {self.summary()}", *notes])
+
+
+def ucbvi_upper_bound(mdp: MDP, *, episodes: int, reward_range: Any = None) -> UpperBound:
+    """Corollary 2 for a run of that many episodes, in the model's own reward unit."""
+    episodes = checks.integer("episodes", episodes)
+    scale = reward_scale(require_model(mdp), read_range(reward_range))
+    horizon, pairs, gap = mdp.horizon, mdp.n_states * mdp.n_actions, mdp.min_policy_gap()
+    level = math.log(4 * pairs * horizon * episodes**2)
+    leading = horizon**4 * (4 * pairs * level + 2 * pairs**1.5 * math.sqrt(level))
+    leading = leading * scale.span / gap.lower if gap.lower else math.inf
+    worst_gap = mdp.replace(R=mdp.gaps(), reward_family=Gaussian()).optimal_return()
+    warnings = []
+    if _strays(mdp, scale.low, scale.low + scale.span):
+        warnings.append(
+            "Corollary 2 is proved for rewards that stay in their range, and these do not. The "
+            "bonus is capped, so one unlucky draw can shut out an optimal action for good."
+        )
+    if np.count_nonzero(mdp.initial) > 1:
+        warnings.append("Corollary 2 is stated for one start state, and this model has several.")
+    return UpperBound(
+        value=float(scale.span * (leading + pairs * horizon**2 + 2 * horizon)),
+        episodes=episodes,
+        min_policy_gap=gap,
+        worst_regret=episodes * worst_gap,
+        warnings=tuple(warnings),
+    )
+
+
+def _strays(mdp: MDP, low: float, high: float) -> bool:
+    """Whether noise can carry a reward out of the range."""
+    family, played = mdp.reward_family, played_triples(mdp)
+    if isinstance(family, Gaussian):
+        return bool(family.sigmas(mdp.shape)[played].any())
+    if isinstance(family, Bernoulli):
+        return low > 0 or high < 1
+    if family.atoms is None:
+        return False
+    atoms, weights = family.distribution(mdp.rewards)
+    return bool(((weights > 0) & ((atoms < low) | (atoms > high)))[played].any())

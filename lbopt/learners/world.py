@@ -1,0 +1,79 @@
+"""A model as flat arrays to draw episodes from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.kernel import kernel
+from lbopt.mdp.model import MDP
+from lbopt.mdp.rewards import Bernoulli, Gaussian
+
+
+class World(NamedTuple):
+    """A pair is state * A + action. Column s goes on at state s, and S + s ends the episode there.
+
+    At a stage, a pair's transitions are row stage * move_stride + pair, and its reward is row
+    stage * reward_stride + pair. A stride is 0 where all stages are alike.
+    """
+
+    start_columns: Array
+    start_weights: Array
+    move_stride: int
+    indptr: Array
+    columns: Array
+    probabilities: Array
+    reward_stride: int
+    n_atoms: int
+    atoms: Array  # a reward is one of its row's atoms, plus sigma times a standard normal
+    weights: Array
+    sigmas: Array
+
+
+def world_of(mdp: MDP) -> World:
+    states, pairs, matrix = mdp.n_states, mdp.n_states * mdp.n_actions, mdp.transitions.matrix
+    column = np.tile(np.arange(states), 2) + states * np.append(mdp.terminal, np.ones(states, bool))
+    atoms, weights, sigmas = _reward_laws(mdp)
+    starts = np.flatnonzero(mdp.initial)
+    # Copies of fixed types, so that one compiled kernel serves every model. Unsigned indices
+    # spare it the test for negative ones.
+    return World(
+        column[starts].astype(np.int64),
+        mdp.initial[starts].astype(np.float64),
+        pairs * (mdp.transitions.n_layers > 1),
+        matrix.indptr.astype(np.uint32),
+        column[matrix.indices].astype(np.uint32),
+        matrix.data.astype(np.float64),
+        pairs * (len(atoms) > 1),
+        atoms.shape[-1],
+        *(array.astype(np.float64).flatten() for array in (atoms, weights, sigmas)),
+    )
+
+
+def _reward_laws(mdp: MDP) -> tuple[Array, Array, Array]:
+    """Atoms, weights and sigmas, with one stage only if the model stores one."""
+    family, means, sigmas = mdp.reward_family, mdp.rewards, np.broadcast_to(0.0, mdp.shape)
+    if isinstance(family, Bernoulli):
+        means = means[:1] if means.strides[0] == 0 else means
+        weights = np.stack([1 - means, means], axis=-1)
+        return np.broadcast_to([0.0, 1.0], weights.shape), weights, sigmas[: len(means)]
+    if isinstance(family, Gaussian):
+        atoms, sigmas = means[..., None], family.sigmas(mdp.shape)
+        weights = np.broadcast_to(1.0, atoms.shape)
+    else:
+        atoms, weights = family.distribution(means)
+    stages = mdp.horizon if any(array.strides[0] for array in (atoms, weights, sigmas)) else 1
+    return atoms[:stages], weights[:stages], sigmas[:stages]
+
+
+@kernel
+def pick(weights: Array, start: int, stop: int, uniform: float) -> int:
+    """The index in [start, stop) on which a uniform draw falls. It never has weight 0."""
+    chosen = start
+    for index in range(start, stop):
+        if weights[index] > 0:
+            chosen = index
+            uniform -= weights[index]
+            if uniform < 0:
+                break
+    return chosen

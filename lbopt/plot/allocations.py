@@ -1,0 +1,61 @@
+"""Where a bound's allocation, or a learner, explores."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import lbopt
+from lbopt.base import checks
+from lbopt.base.arrays import Array
+from lbopt.base.errors import OptionError
+from lbopt.plot.canvas import Axes, axes, label_items
+from lbopt.plot.heat import draw_cells, draw_map
+
+QUANTITIES = {"visits": "suboptimal visits per log K", "regret": "regret per log K"}
+
+
+def allocation(result: Any, *, quantity: str = "visits", ax: Axes = None) -> Axes:
+    """Exploration by stage and state, for a `LowerBound` or a `Simulation`.
+
+    `quantity` is "visits" to suboptimal actions, or the "regret" that they cost.
+    """
+    values, mdp, ax = _by_node(result, quantity), result.mdp, axes(ax)
+    draw_cells(ax, values.T, QUANTITIES[quantity])
+    label_items(ax.xaxis, mdp.horizon, None)
+    label_items(ax.yaxis, mdp.n_states, mdp.state_names)
+    ax.set(xlabel="stage", ylabel="state")
+    return ax
+
+
+def allocation_map(
+    result: Any, *, quantity: str = "visits", stage: int | None = None, ax: Axes = None
+) -> Axes:
+    """The same on the map of a grid world: at one stage, or summed over all."""
+    values, label = _by_node(result, quantity), QUANTITIES[quantity]
+    if stage is None:
+        return draw_map(ax, result.mdp, values.sum(axis=0), label)
+    if (stage := checks.integer("stage", stage, at_least=0)) >= len(values):
+        raise OptionError(f"stage is {stage}. Give 0 to {len(values) - 1}.")
+    return draw_map(ax, result.mdp, values[stage], f"{label}, stage {stage}")
+
+
+def _by_node(result: Any, quantity: str) -> Array:
+    """(H, S). Optimal actions are left out: they cost nothing, so no bound limits them."""
+    checks.choice("quantity", quantity, list(QUANTITIES))
+    if isinstance(result, lbopt.LowerBound):
+        if result.allocation is None:
+            raise OptionError(
+                f"The bound has no allocation, as its upper side is infinite ({result.status}). "
+                "Draw its bracket, or solve with more time or a smaller class of alternatives."
+            )
+        rates, gaps = result.allocation, result.gaps
+    elif isinstance(result, lbopt.learners.Simulation) and result.episodes > 1:
+        rates, gaps = result.mean_visits / math.log(result.episodes), result.mdp.gaps()
+    else:
+        raise OptionError(
+            f"This {type(result).__name__} has no visits per log K. "
+            "Give a LowerBound, or a Simulation of at least two episodes."
+        )
+    weights = gaps if quantity == "regret" else 1
+    return (weights * np.where(gaps > 0, rates, 0)).sum(axis=2)

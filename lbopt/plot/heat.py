@@ -1,0 +1,66 @@
+"""Arrays as coloured cells."""
+
+import numpy as np
+
+from lbopt.base.arrays import Array
+from lbopt.base.errors import OptionError
+from lbopt.mdp.model import MDP
+from lbopt.plot.canvas import Axes, axes, label_items, matplotlib
+
+# Values that spread wider than this ratio get a log scale, of at most this many decades.
+LOG_RATIO, DECADES = 100, 8
+MAX_WRITTEN_SIDE = 8
+
+
+def draw_cells(ax: Axes, values: Array, label: str, *, aspect: str = "auto") -> Axes:
+    """Colour the positive values, and leave the zeros grey."""
+    colors, positive = matplotlib("colors"), values[values > 0]
+    least, greatest = (positive.min(), positive.max()) if len(positive) else (1.0, 1.0)
+    norm, floor = colors.Normalize(0, greatest), max(least, greatest / 10**DECADES)
+    if greatest > LOG_RATIO * least:
+        norm = colors.LogNorm(floor, greatest)
+    image = ax.imshow(
+        np.ma.masked_less_equal(values, 0),
+        cmap=matplotlib().colormaps["viridis"].with_extremes(bad="0.93"),
+        norm=norm,
+        aspect=aspect,
+        # Nearest-neighbour sampling would drop whole rows of a large model.
+        interpolation="nearest" if max(values.shape) <= 200 else "antialiased",
+    )
+    ax.figure.colorbar(image, ax=ax, label=label, extend="min" if floor > least else "neither")
+    return image
+
+
+def draw_map(ax: Axes, mdp: MDP, values: Array, label: str) -> Axes:
+    """One value for each state, on the model's grid, with its starts and terminal cells marked."""
+    if mdp.grid_shape is None:
+        raise OptionError(
+            "The model has no map. Give it one with mdp.replace(grid_shape=(rows, columns))."
+        )
+    ax, (rows, columns) = axes(ax), mdp.grid_shape
+    image = draw_cells(ax, values.reshape(rows, columns), label, aspect="equal")
+    written = max(rows, columns) <= MAX_WRITTEN_SIDE
+    size = "small" if max(rows, columns) <= 5 else "xx-small"
+    for state in np.flatnonzero(values > 0) if written else ():
+        row, column = divmod(state, columns)
+        colour = "black" if image.norm(values[state]) > 0.6 else "white"
+        text = _brief(values[state])
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+    marks = {"start": ("o", mdp.initial > 0), "terminal": ("X", mdp.terminal)}
+    for name, (marker, cells) in marks.items():
+        if cells.any():
+            down, across = np.divmod(np.flatnonzero(cells), columns)
+            corner = 0.3 * (written & (values[cells] > 0))
+            style = {"mfc": "white", "mec": "black", "ms": min(7, 60 / max(rows, columns))}
+            ax.plot(across - corner, down - corner, marker, label=name, **style)
+    ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    label_items(ax.xaxis, columns, None)
+    label_items(ax.yaxis, rows, None)
+    ax.set(xlabel="column", ylabel="row")
+    return ax
+
+
+def _brief(value: float) -> str:
+    if 100 <= value < 10_000:
+        return f"{value:.0f}"
+    return f"{value:.2g}".replace("e+0", "e").replace("e-0", "e-")
