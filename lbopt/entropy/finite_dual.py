@@ -14,24 +14,26 @@ from lbopt.base.kernel import kernel
 from lbopt.proofs.entropy.question import Question
 
 NEGLIGIBLE_EXPONENT = -30.0
-TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+# A diagonal is stored densely if this part of its entries is not zero.
+BAND_DENSITY = 0.015
 
 
 @kernel
-def _exponentiate(exponents: Array) -> None:
-    """exp of numbers up to 0, to 1e-10, as exp(x / 64) ** 64. Unlike math.exp, it vectorises."""
-    for i in range(len(exponents)):
-        x, power = max(exponents[i], NEGLIGIBLE_EXPONENT) / 64, 0.0
-        for coefficient in TAYLOR:
-            power = power * x + coefficient
-        for _ in range(6):
-            power *= power
-        exponents[i] = power if exponents[i] > NEGLIGIBLE_EXPONENT else 0.0
+def _exp(exponent: float) -> float:
+    """exp of a number up to 0, to 1e-11, as exp(x / 256) ** 256. Unlike math.exp, it vectorises."""
+    x = (exponent if exponent > NEGLIGIBLE_EXPONENT else NEGLIGIBLE_EXPONENT) * (1 / 256)
+    square = x * x
+    tail = (1 / 24 + x * (1 / 120)) + square * (1 / 720 + x * (1 / 5040) + square * (1 / 40320))
+    power = (1 + x) + square * ((1 / 2 + x * (1 / 6)) + square * tail)
+    for _ in range(8):
+        power *= power
+    return power if exponent > NEGLIGIBLE_EXPONENT else 0.0
 
 
 @kernel
 def soft_pass(
     table: tuple[Array, Array, Array, int],
+    bands: tuple[Array, Array, Array],
     playable: Array,
     initial: Array,
     rewards: Array,
@@ -41,41 +43,49 @@ def soft_pass(
 ) -> float:
     """The soft value per step. Fills the soft policy's occupancy, and its sum over stages.
 
-    Arrays are (stage, action, node), so that the inner loops are long and contiguous.
+    Arrays are (stage, action, node), so that the inner loops are long and contiguous. The moves
+    are those of `bands` and of the sparse `table` together.
     """
     pointers, successors, chances, stride = table
+    first_band, offsets, weights = bands
     horizon, actions, nodes = playable.shape
     later, top, total = np.zeros(nodes), np.empty(nodes), np.empty(nodes)
+    # Views would cost reference counts, and signed offsets a test that stops vectorising.
     for stage in range(horizon - 1, -1, -1):
+        layer = stage if len(rewards) > 1 else 0
         for node in range(nodes):
             top[node], total[node] = -1e300, 0.0
         for action in range(actions):
-            q, open_ = shares[stage, action], playable[stage, action]
-            own = rewards[stage if len(rewards) > 1 else 0, action]
-            begins = pointers[stage * stride + action * nodes :]
             for node in range(nodes):
-                value = -np.inf
-                if open_[node]:
-                    value = own[node]
-                    for entry in range(begins[node], begins[node + 1]):
+                reward = rewards[layer, action, node]
+                shares[stage, action, node] = reward if playable[stage, action, node] else -np.inf
+            for band in range(first_band[action], first_band[action + 1]):
+                here, there = np.uint64(max(-offsets[band], 0)), np.uint64(max(offsets[band], 0))
+                for i in range(np.uint64(nodes - abs(offsets[band]))):
+                    shares[stage, action, here + i] += weights[band, here + i] * later[there + i]
+            row = stage * stride + action * nodes
+            for node in range(nodes if pointers[row + nodes] > pointers[row] else 0):
+                if playable[stage, action, node]:
+                    value = shares[stage, action, node]
+                    for entry in range(pointers[row + node], pointers[row + node + 1]):
                         value += chances[entry] * later[successors[entry]]
-                q[node], top[node] = value, max(top[node], value)
+                    shares[stage, action, node] = value
+            for node in range(nodes):
+                value, best = shares[stage, action, node], top[node]
+                top[node] = value if value > best else best
         for action in range(actions):
-            q = shares[stage, action]
             for node in range(nodes):
-                q[node] = (q[node] - top[node]) * (1 / temperature)
-            _exponentiate(q)
-            for node in range(nodes):
-                total[node] += q[node]
+                odds = _exp((shares[stage, action, node] - top[node]) * (1 / temperature))
+                shares[stage, action, node] = odds
+                total[node] += odds
         for node in range(nodes):
             later[node] = top[node] if total[node] > 0 else 0.0
             if total[node] > 1:
                 later[node] += temperature * math.log(total[node])
             total[node] = 1 / max(total[node], 1.0)
         for action in range(actions):
-            q = shares[stage, action]
             for node in range(nodes):
-                q[node] *= total[node]
+                shares[stage, action, node] *= total[node]
     soft_value, mass = 0.0, top
     for node in range(nodes):
         soft_value += initial[node] * later[node] / horizon
@@ -85,15 +95,19 @@ def soft_pass(
             # Smaller masses would soon be subnormal, and slow.
             mass[node], later[node] = later[node] if later[node] > 1e-100 else 0.0, 0.0
         for action in range(actions):
-            played, sums = shares[stage, action], totals[action]
-            begins = pointers[stage * stride + action * nodes :]
             for node in range(nodes):
-                played[node] *= mass[node]
-                sums[node] += played[node]
-            for node in range(nodes):
-                share = played[node]
+                share = shares[stage, action, node] * mass[node]
+                shares[stage, action, node] = share
+                totals[action, node] += share
+            for band in range(first_band[action], first_band[action + 1]):
+                here, there = np.uint64(max(-offsets[band], 0)), np.uint64(max(offsets[band], 0))
+                for i in range(np.uint64(nodes - abs(offsets[band]))):
+                    later[there + i] += weights[band, here + i] * shares[stage, action, here + i]
+            row = stage * stride + action * nodes
+            for node in range(nodes if pointers[row + nodes] > pointers[row] else 0):
+                share = shares[stage, action, node]
                 if share > 0:
-                    for entry in range(begins[node], begins[node + 1]):
+                    for entry in range(pointers[row + node], pointers[row + node + 1]):
                         later[successors[entry]] += chances[entry] * share
     return soft_value
 
@@ -117,6 +131,7 @@ class FiniteDual:
         self._shares = np.zeros(self._playable.shape)
         order = np.arange(question.cell.size).reshape(process.shape[1:]).T.ravel()
         table = sparse.vstack([layer[order] for layer in process.layers], format="csr")
+        self._bands, table = _split_bands(table, process.n_actions)
         # Unsigned indices spare the kernel a test for negative ones at every access.
         indices = (table.indptr.astype(np.uint64), table.indices.astype(np.uint32))
         self._table = (*indices, table.data, len(order) if len(process.layers) > 1 else 0)
@@ -124,7 +139,7 @@ class FiniteDual:
     def __call__(self, point: Array) -> tuple[float, Array]:
         question, totals = self.question, np.zeros(self._shares.shape[1:])
         rewards = _by_action(point[question.cell] + question.priced(point[self.n_prices :]))
-        model = (self._table, self._playable, question.process.initial)
+        model = (self._table, self._bands, self._playable, question.process.initial)
         value = soft_pass(*model, rewards, self.temperature, self._shares, totals)
         shares, aims = question.cell_shares(totals.T), self._aims(point)
         played = totals[None] if len(rewards) == 1 else self._shares
@@ -141,6 +156,28 @@ class FiniteDual:
     def curvature(self, point: Array) -> Array:
         """About τ times the Hessian's diagonal in the prices."""
         return self._aims(point)
+
+
+def _split_bands(
+    table: sparse.csr_array, actions: int
+) -> tuple[tuple[Array, Array, Array], sparse.csr_array]:
+    """A stationary table's well-filled diagonals, by action, and the rest of the table.
+
+    In maps and chains nearly all moves lie on a few diagonals, where they vectorise.
+    """
+    nodes, entries = table.shape[1], table.tocoo()
+    action, node = np.divmod(entries.row.astype(np.int64), nodes)
+    keys = (2 * action + 1) * nodes + entries.col - node
+    diagonals, diagonal, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    full = (sizes >= max(BAND_DENSITY * nodes, 4)) & (table.shape[0] == actions * nodes)
+    if full.sum() * nodes > 3 * table.nnz:
+        full[:] = False  # Scattered moves are quicker in the sparse table.
+    banded, weights = full[diagonal], np.zeros((full.sum(), nodes))
+    weights[(np.cumsum(full) - 1)[diagonal[banded]], node[banded]] = entries.data[banded]
+    owner, shifted = np.divmod(diagonals[full], 2 * nodes)
+    rest = (entries.data[~banded], (entries.row[~banded], entries.col[~banded]))
+    bands = (owner.searchsorted(np.arange(actions + 1)), shifted - nodes, weights)
+    return bands, sparse.csr_array(rest, shape=table.shape)
 
 
 def _by_action(array: Array) -> Array:

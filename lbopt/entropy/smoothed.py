@@ -47,16 +47,17 @@ def run(best: Incumbent) -> None:
             point = descent.run(point, dual.temperature / curvature, STEPS_PER_ROUND, done)
         occupancy = dual.occupancy()
         best.offer_occupancy(occupancy)
-        best.offer_prices(point[:size], point[size:])
-        keep_to(clock)
         spreads = np.array([(row.weights**2 * occupancy).sum() for row in question.rows])
         # The optimum moves about linearly with the temperature, so extrapolate it to 0.
         drift = np.zeros(len(point)) if warmer is None else (point - warmer) / (cooling - 1)
-        if warmer is not None and not best.closed:
+        if warmer is not None and not (best.closed or clock.expired):
             best.offer_prices((point + drift)[:size], (point + drift)[size:])
+        if not best.closed:
+            best.offer_prices(point[:size], point[size:])
         idle = 0 if best.gap < 0.8 * before else idle + 1
         if best.closed or idle == PATIENCE:
             break
+        keep_to(clock)
         # Cooling helps only once the smoothing, not the mismatch, holds the bracket open.
         if mismatch(point) < 6 * dual.PRECISION * best.gap:
             # Cold rounds are the dear ones, so the last cools no more than it needs to.

@@ -7,7 +7,10 @@ from scipy.special import entr
 import lbopt
 from lbopt import entropy, instances
 from lbopt.entropy import newton, smoothed
+from lbopt.entropy.finite_dual import FiniteDual
 from lbopt.entropy.incumbent import Incumbent
+from lbopt.mdp.policies import proportions
+from lbopt.proofs.entropy.question import pose
 from tests import references
 from tests.entropy import oracles
 from tests.entropy.models import is_large, named, random_model, reference_bracket
@@ -171,6 +174,18 @@ def test_the_two_methods_agree_on_a_well_connected_model(options):
     mdp = instances.garnet(states=150, branching=3, horizon=4, stationary=True)
     first, second = (solved(mdp, method=name, **options) for name in ("newton", "smoothed"))
     assert max(first.lower, second.lower) <= min(first.upper, second.upper)
+
+
+@pytest.mark.parametrize("name", ["grid-5", "frozen-lake-8x8", "taxi"])
+def test_the_soft_pass_gives_a_true_occupancy(name):
+    question = pose(named(name, 12), solved(instances.fork()).options)
+    dual = FiniteDual(question, 0.3)
+    rewards = np.random.default_rng(0).random(dual.n_prices)
+    value, shares = dual(rewards)[0] - np.exp(-rewards).sum(), dual.occupancy()
+    rules = proportions(shares)
+    assert shares == pytest.approx(question.process.occupancy(rules), abs=1e-14)
+    bonus = 0.3 * (shares.sum(axis=2) * entr(rules).sum(axis=2)).sum()
+    assert value == pytest.approx((shares * rewards[question.cell]).sum() + bonus, abs=1e-9)
 
 
 def test_a_stalled_method_is_followed_by_another(monkeypatch):
