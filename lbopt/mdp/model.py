@@ -140,7 +140,8 @@ class MDP(ModelTables):
 
     def optimal_q_values(self) -> Array:
         """Q*, (H, S, A), with NaN for unavailable actions."""
-        return np.where(self.available, planning.backward_induction(self)[1], np.nan)
+        values, gaps, _ = planning.backward_induction(self)
+        return np.where(self.available, values[:, :, None] - gaps, np.nan)
 
     def optimal_return(self) -> float:
         return float(self.initial @ self.optimal_values()[0])

@@ -1,6 +1,7 @@
 """Backward induction, ties and the optimal support."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from lbopt.base.arrays import EPSILON, Array, frozen
 from lbopt.base.errors import ModelError
 from lbopt.mdp.tables import ModelTables
 
-# Below this ratio of least root gap to rounding error, gaps are redone in extended precision.
-TRUSTED_GAP_RATIO = 1e10
+# Past this margin for rounding, the gaps are redone in extended precision. That takes several
+# times as long, so a model with more than LARGE_MODEL products puts up with the wider margin.
+TIGHT_MARGIN, LOOSE_MARGIN, LARGE_MODEL = 4e-10, 1e-5, 2_000_000
 # Covers rounding in the sums and square roots of a certificate.
 BASE_ROUNDING = 1e-11
 
@@ -30,25 +32,41 @@ class Plan:
     rounding: float  # the relative margin that a bracket leaves for rounding
 
 
-def backward_induction(model: ModelTables, dtype: type = np.float64) -> tuple[Array, Array]:
-    """V* as (H, S) and Q* as (H, S, A), with -inf for unavailable actions."""
-    values: Array = np.zeros((model.horizon + 1, model.n_states), dtype)
-    q_values: Array = np.empty(model.shape, dtype)
+class Induction(NamedTuple):
+    values: Array  # V*, (H, S)
+    gaps: Array  # V* - Q*, (H, S, A); infinite for unavailable actions
+    offsets: Array  # (H,): what was taken out of each stage's values before they were summed
+
+
+def backward_induction(model: ModelTables, dtype: type = np.float64) -> Induction:
+    """Gaps are differences of large values. If no episode ends early, the part that all states
+    share cancels, so it is kept out of the sums and its rounding errors with it.
+    """
+    values, gaps = np.empty(model.shape[:2]), np.empty(model.shape)
+    offsets: Array = np.zeros(model.horizon + 1, dtype)
+    onward: Array = np.zeros(model.n_states, dtype)
     rewards, available = model.rewards, model.available
     everywhere = available[0].all() if model.stationary_dynamics else available.all()
+    endless = not any(model.endings(h).nnz for h in range(model.transitions.n_layers))
     with np.errstate(over="ignore", invalid="ignore"):
         for stage in reversed(range(model.horizon)):
-            q = q_values[stage]
-            np.add(rewards[stage], (model.moves(stage) @ values[stage + 1]).reshape(q.shape), out=q)
-            if everywhere:
-                values[stage] = over_actions(np.maximum, q)
-            else:
+            q = (model.moves(stage) @ onward).reshape(model.shape[1:])
+            q += rewards[stage]
+            if not everywhere:
                 q[~available[stage]] = -np.inf
-                best = over_actions(np.maximum, q)
-                values[stage] = np.where(over_actions(np.logical_or, available[stage]), best, 0)
+            best = over_actions(np.maximum, q)
+            acting = slice(None) if everywhere else over_actions(np.logical_or, available[stage])
+            onward = np.full_like(best, -offsets[stage + 1])
+            onward[acting] = best[acting]
+            gaps[stage] = np.repeat(onward, model.n_actions).reshape(q.shape) - q
+            values[stage] = 0
+            values[stage, acting] = best[acting] + offsets[stage + 1]
+            if endless and len(totals := best[acting] + offsets[stage + 1]):
+                offsets[stage] = np.clip(0, totals.min(), totals.max())
+                onward -= offsets[stage] - offsets[stage + 1]
     if not np.isfinite(values).all():
         raise ModelError("The optimal values overflow. Rescale the rewards.")
-    return values[:-1], q_values
+    return Induction(values, gaps, offsets[:-1].astype(float))
 
 
 def over_actions(operation: np.ufunc, array: Array) -> Array:
@@ -64,24 +82,21 @@ def over_actions(operation: np.ufunc, array: Array) -> Array:
 def make_plan(model: ModelTables, tie_tol: float | None = None) -> Plan:
     if tie_tol is not None:
         tie_tol = checks.number("tie_tol", tie_tol, at_least=0)
-    values, gaps = _values_and_gaps(model, np.float64)
+    values, gaps, offsets = backward_induction(model)
     scale, tied, visited = _scale(model, values, gaps)
     noise = 16 * (model.horizon + 4) * EPSILON * scale
     if tie_tol is None:
         tie_tol = max(noise, 4 * model.precision * scale)
-    error = 2 * model.horizon * EPSILON * scale
+    summed = np.abs(np.where(visited, values - offsets[:, None], 0)).max()
+    step = np.abs(np.diff(offsets, append=0)).max()
+    error = 2 * model.horizon * EPSILON * (summed + step if step else scale)
     plan = _read_ties(model, values, gaps, tie_tol, noise, error, (tied, visited))
-    if plan.rounding > BASE_ROUNDING + 4 / TRUSTED_GAP_RATIO:
-        values, gaps = _values_and_gaps(model, np.longdouble)
+    products = model.transitions.matrix.nnz * model.horizon // model.transitions.n_layers
+    if plan.rounding > (TIGHT_MARGIN if products <= LARGE_MODEL else LOOSE_MARGIN):
+        values, gaps, _ = backward_induction(model, np.longdouble)
         error *= float(np.finfo(np.longdouble).eps) / EPSILON
         plan = _read_ties(model, values, gaps, tie_tol, noise, error, (tied, visited))
     return plan
-
-
-def _values_and_gaps(model: ModelTables, dtype: type) -> tuple[Array, Array]:
-    values, q_values = backward_induction(model, dtype)
-    gaps = np.subtract(values[:, :, None], q_values, out=q_values)
-    return values.astype(np.float64, copy=False), gaps.astype(np.float64, copy=False)
 
 
 def _scale(model: ModelTables, values: Array, gaps: Array) -> tuple[float, Array, Array]:
@@ -93,12 +108,18 @@ def _scale(model: ModelTables, values: Array, gaps: Array) -> tuple[float, Array
     tied = gaps == 0
     while True:
         visited = model.reached_by(tied)
-        rewards = model.rewards[tied & visited[:, :, None]]
-        scale = max(np.abs(values[visited]).max(initial=0), np.abs(rewards).max(initial=0))
+        scale = np.abs(values[visited]).max(initial=0)
+        if max(map(abs, _reward_range(model))) > scale:
+            scale = np.abs(model.rewards[tied & visited[:, :, None]]).max(initial=scale)
         wider = gaps <= slack * scale
         if np.count_nonzero(wider) <= np.count_nonzero(tied):
             return float(scale), tied, visited
         tied = wider
+
+
+def _reward_range(model: ModelTables) -> tuple[float, float]:
+    rewards = model.rewards[:1] if model.stationary else model.rewards
+    return rewards.min(), rewards.max()
 
 
 def _read_ties(
@@ -112,14 +133,16 @@ def _read_ties(
 ) -> Plan:
     tied = gaps <= tie_tol
     visited = known[1] if np.array_equal(tied, known[0]) else model.reached_by(tied)
-    at_visited = np.repeat(visited, model.n_actions).reshape(model.shape)
-    support, positive = tied & at_visited, ~tied & model.available
-    roots = positive & at_visited
-    largest_tie = float(gaps[support].max(initial=0))
+    support, roots = tied, ~tied & model.available
+    if not visited.all():
+        support, roots = support & visited[:, :, None], roots & visited[:, :, None]
     least_gap = float(np.where(roots, gaps, np.inf).min())
+    rounded = tied & (gaps > 0)
+    largest_tie = float(gaps[rounded & support].max(initial=0))
+    gaps[rounded | ~model.available] = 0
     return Plan(
         frozen(values),
-        frozen(np.where(positive, gaps, 0.0)),
+        frozen(gaps),
         frozen(visited),
         frozen(support),
         frozen(roots),
@@ -134,7 +157,7 @@ def tied_choices(model: ModelTables, plan: Plan, stage: int) -> Array:
     """(S, A): the optimal actions that lead elsewhere than their state's first one does."""
     distinct = np.zeros(model.shape[1:], dtype=bool)
     support = plan.support[stage]
-    if stage == model.horizon - 1 or np.count_nonzero(support) == plan.visited[stage].sum():
+    if stage == model.horizon - 1 or np.count_nonzero(support) == np.count_nonzero(plan.visited[stage]):
         return distinct
     states, actions = np.nonzero(support)
     moves, base = model.moves(stage), states * model.n_actions

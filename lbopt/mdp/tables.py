@@ -254,9 +254,14 @@ class ModelTables:
         """The (H, S) nodes that some policy reaches with the (H, S, A) `allowed` actions."""
         nodes = np.zeros(self.shape[:2], dtype=bool)
         nodes[0] = (self.initial > 0) & ~self.terminal
+        before = None
         for stage in range(self.horizon - 1):
-            played = (allowed[stage] & nodes[stage][:, None]).ravel()
-            nodes[stage + 1] = self.moves(stage).T @ played.astype(float) > 0
+            played = allowed[stage].ravel() & np.repeat(nodes[stage], self.n_actions)
+            if self.transitions.n_layers == 1 and before is not None and (played == before).all():
+                nodes[stage + 1] = nodes[stage]
+            else:
+                nodes[stage + 1] = self.moves(stage).T @ played.astype(float) > 0
+            before = played
         return nodes
 
     @cached_property

@@ -3,43 +3,78 @@
 import numpy as np
 
 from lbopt.base.arrays import Array
+from lbopt.base.kernel import kernel
 from lbopt.mdp.model import MDP
-from lbopt.mdp.planning import Plan, over_actions
-from lbopt.mdp.policies import proportions
+from lbopt.mdp.planning import Plan
 
 
 def complete_flow(mdp: MDP, plan: Plan, allocation: Array) -> Array:
     """Fill in `allocation`, which holds the triples outside O*, and return it.
 
     Episodes start in proportion to the initial distribution, and spread evenly over optimal
-    actions. If their number overflows, the entries on O* are infinite.
+    actions. There are enough for each stage's roots even if no episode served two stages. If
+    their number overflows, the entries on O* are infinite.
     """
-    demand = over_actions(np.add, allocation)
-    choices = np.maximum(over_actions(np.add, plan.support.view(np.uint8).astype(np.int32)), 1)
-    episodes = _episodes_needed(mdp, plan, demand, choices)
-    inflow = mdp.initial * episodes if np.isfinite(episodes) else np.zeros(mdp.n_states)
-    for stage in range(mdp.horizon):
-        flow, visited = allocation[stage], plan.visited[stage]
-        spare = np.where(visited, np.maximum(inflow - demand[stage], 0), 0) / choices[stage]
-        flow += plan.support[stage] * spare[:, None]
-        entered = np.flatnonzero(~visited & ((inflow > 0) | (demand[stage] > 0)))
-        if len(entered):
-            optimal = mdp.available[stage, entered] & (plan.gaps[stage, entered] == 0)
-            shares = np.where(demand[stage, entered, None] > 0, flow[entered], optimal)
-            flow[entered] = proportions(shares) * inflow[entered, None]
-        inflow = mdp.moves(stage).T @ flow.ravel()
-    if not np.isfinite(episodes):
+    tables = [(m.indptr, m.indices, m.data) for m in map(mdp.moves, range(mdp.horizon))]
+    episodes, mass = 0.0, mdp.initial.copy()
+    for stage, table in enumerate(tables):
+        needed, mass = _follow_optimal(*table, plan.support[stage], allocation[stage], mass)
+        episodes += needed
+    bounded = episodes < 1e300
+    inflow = mdp.initial * (episodes * (1 + 1e-9) if bounded else 0)
+    for stage, table in enumerate(tables):
+        optimal = mdp.available[stage] & (plan.gaps[stage] == 0)
+        inflow = _pass_on(*table, plan.visited[stage], optimal, allocation[stage], inflow)
+    if not bounded:
         allocation[plan.support] = np.inf
     return allocation
 
 
-def _episodes_needed(mdp: MDP, plan: Plan, demand: Array, choices: Array) -> float:
-    """Enough for each stage's roots, even if no episode served two stages."""
-    episodes, mass = 0.0, mdp.initial
-    with np.errstate(divide="ignore", over="ignore"):
-        for stage in range(mdp.horizon):
-            asking = plan.visited[stage] & (demand[stage] > 0)
-            episodes += (demand[stage][asking] / mass[asking]).max(initial=0)
-            played = plan.support[stage] * (mass / choices[stage])[:, None]
-            mass = mdp.moves(stage).T @ played.ravel()
-    return episodes * (1 + 1e-9) if episodes < 1e300 else np.inf
+@kernel
+def _follow_optimal(
+    starts: Array, successors: Array, probabilities: Array, support: Array, flow: Array, mass: Array
+) -> tuple[float, Array]:
+    """The episodes that one stage's roots need, and the next stage's distribution."""
+    states, actions = flow.shape
+    needed, onward = 0.0, np.zeros(states)
+    for state in range(states):
+        demand, choices = 0.0, 0
+        for action in range(actions):
+            demand, choices = demand + flow[state, action], choices + support[state, action]
+        if choices and demand > 0:
+            needed = max(needed, demand / mass[state])
+        for action in range(actions):
+            if support[state, action]:
+                row, share = state * actions + action, mass[state] / choices
+                for k in range(starts[row], starts[row + 1]):
+                    onward[np.uint64(successors[k])] += share * probabilities[k]
+    return needed, onward
+
+
+@kernel
+def _pass_on(
+    starts: Array,
+    successors: Array,
+    probabilities: Array,
+    visited: Array,
+    optimal: Array,
+    flow: Array,
+    inflow: Array,
+) -> Array:
+    """Make one stage's outflow equal its inflow, in place, and return the next inflow."""
+    states, actions = flow.shape
+    onward = np.zeros(states)
+    for state in range(states):
+        demand, choices = 0.0, 0
+        for action in range(actions):
+            demand, choices = demand + flow[state, action], choices + optimal[state, action]
+        for action in range(actions):
+            if demand > 0 and not visited[state]:
+                flow[state, action] = flow[state, action] / demand * inflow[state]
+            elif optimal[state, action]:
+                flow[state, action] = max(inflow[state] - demand, 0.0) / choices
+            row, amount = state * actions + action, flow[state, action]
+            if amount > 0:
+                for k in range(starts[row], starts[row + 1]):
+                    onward[np.uint64(successors[k])] += amount * probabilities[k]
+    return onward

@@ -24,10 +24,15 @@ LARGEST_BUDGET = 10**9
 class Ladder:
     def __init__(self, margins: Array, budget: int, clock: Clock) -> None:
         self.margins, self.budget, self._clock = margins, budget, clock
-        self.climbed = False
+        self.climbed, self._ended = False, 0.0
         self.seconds = 0.0  # of the last climb
         self._hard = np.zeros(len(margins), dtype=bool)
         self._excess = np.ones(len(margins))
+
+    @property
+    def rested(self) -> bool:
+        """Whether the search for cuts, which is far cheaper per cut, has had its turn."""
+        return self._clock.elapsed >= self._ended + self.seconds - CHEAP_SECONDS
 
     def climb(self, decide: Decide, slack: float, budget: int | None = None) -> Array | None:
         """The first factor 1 + slack * 3^k at which each root is proved. None if time runs out."""
@@ -47,6 +52,7 @@ class Ladder:
                 # Each failed rung costs a whole budget, so small steps are skipped.
                 slack = max(slack, 0.15 * max(0.2, self.margins[roots].mean() - 1))
         self.seconds, self._excess = self._clock.elapsed - began, factors / base
+        self._ended = self._clock.elapsed
         return factors
 
     def adapt(self, known_ratios: Array, prices: Array, allowance: float) -> bool:

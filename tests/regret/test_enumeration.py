@@ -69,11 +69,13 @@ def test_scaling_the_rewards(factor, solver):
     assert result.value * factor == pytest.approx(references.CASES[name]["value"], rel=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_provers_find_the_exact_worst_excursion(seed):
     mdp = lbopt.instances.garnet(states=7, horizon=5, branching=1 + seed % 2, seed=seed)
     graph, _ = split_roots(mdp, mdp.plan(), mdp.available)
     weights = np.random.default_rng(seed).lognormal(-3, 2, len(graph.gap))
+    if seed % 4 == 1:  # Near the optimum, very many excursions are almost the worst.
+        weights = 2 / lbopt.solve_lower_bound(mdp).allocation.flat[graph.flat]
     listed = all_excursions(graph, 10**6)
     ratios = listed.sums(weights[listed.triples] * listed.occupancy**2) / listed.losses(graph) ** 2
     for root in range(graph.n_roots):
@@ -83,5 +85,9 @@ def test_provers_find_the_exact_worst_excursion(seed):
             assert (
                 gaussian.decide_roots(graph, scaled, np.array([root]), 10**7, Clock())[0] == outcome
             )
+            # A long search prunes by other bounds too, and a short one would pre-empt it.
+            go = np.zeros(1, dtype=bool)
+            tables = branching.tabulate(graph, scaled, go)
+            assert branching.search(graph, scaled, *tables, np.array([root]), 10**7, go)[0] == outcome
         if graph.deterministic:
             assert worst_paths(graph, 2 * weights / worst).ratios[root] == pytest.approx(2)

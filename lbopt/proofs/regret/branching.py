@@ -11,13 +11,14 @@ import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.kernel import kernel
+from lbopt.proofs.regret.caps import PADDING, capped_values
 from lbopt.proofs.regret.graph import Graph
 
 HOLDS, VIOLATED, UNDECIDED = 0, 1, 2
 SEGMENTS = 24
 GRID = np.sin(np.linspace(0, np.pi / 2, SEGMENTS + 1))
-# Added for each sum that can cancel.
-PADDING = 1e-15
+# A search with no more steps than this skips the preparation that long ones need.
+QUICK_BUDGET = 300
 
 
 @kernel
@@ -80,7 +81,7 @@ def search(
     queue, tail = np.empty(depths, np.int64), np.empty(depths, np.int64)
     chosen, swapped = np.empty(depths, np.int64), np.empty(depths, np.int64)
     square, loss, rest = np.empty(depths), np.empty(depths), np.empty((depths, SEGMENTS + 1))
-    bounds = np.empty((depths, widest))
+    bounds, linear = np.empty((depths, widest)), np.empty(depths)
     mass, saved = np.empty(depths), np.empty(len(graph.target))
     for r, root in enumerate(roots):
         mass[:] = -1.0
@@ -91,6 +92,8 @@ def search(
         if not stop[0] and _best_split(SEGMENTS, math.sqrt(square[1]), rest[1]) <= loss[1]:
             outcomes[r] = HOLDS
             continue
+        capped, capped_below = capped_values(graph, weights, root, budget > QUICK_BUDGET, stop)
+        linear[1] = capped_below[root]
         for _ in range(budget):
             if stop[0]:
                 break
@@ -124,14 +127,24 @@ def search(
                         heaviest, swapped[depth] = mass[node] * at_node[node, SEGMENTS], d
                 node = queue[swapped[depth]]
                 queue[swapped[depth]], queue[depth] = queue[depth], node
+                share = mass[node]
                 for i in range(graph.first[node], graph.first[node + 1]):
-                    _extend(
-                        graph, weights, at_node, below, i, mass[node], depth, square, loss, rest
-                    )
+                    lost, own = loss[depth] + share * graph.gap[i], weights[i] * share * share
+                    # The worst excursion gains from each action, against playing optimally on.
+                    gain = own / lost + share * capped_below[i]
+                    if own < lost * lost:
+                        removed = own / (lost + math.sqrt(lost * lost - own))
+                        gain = min(gain, removed + share * below[i, SEGMENTS])
+                    if gain * (1 + 1e-12) < share * graph.gap[i]:
+                        continue
+                    ahead = linear[depth] * (1 + PADDING) + share * (capped_below[i] - capped[node])
+                    if (square[depth] + own) / lost + ahead <= lost:
+                        continue
+                    _extend(graph, weights, at_node, below, i, share, depth, square, loss, rest)
                     norm = math.sqrt(square[depth + 1])
-                    if norm + rest[depth + 1, SEGMENTS] > loss[depth + 1]:
+                    if norm + rest[depth + 1, SEGMENTS] > lost:
                         reach = _best_split(SEGMENTS, norm, rest[depth + 1])
-                        bounds[depth, i - graph.first[node]] = reach / loss[depth + 1]
+                        bounds[depth, i - graph.first[node]] = reach / lost
             # Take the most promising open branch, backing up as far as needed.
             pick = 0
             while depth:
@@ -150,6 +163,8 @@ def search(
             bounds[depth, pick] = 0.0
             chosen[depth], share = graph.first[queue[depth]] + pick, mass[queue[depth]]
             _extend(graph, weights, at_node, below, chosen[depth], share, depth, square, loss, rest)
+            change = share * (capped_below[chosen[depth]] - capped[queue[depth]])
+            linear[depth + 1] = linear[depth] * (1 + PADDING) + change
     return outcomes, np.array(starts), np.array(found)
 
 

@@ -9,11 +9,10 @@ from lbopt.base.clock import Clock
 from lbopt.base.kernel import kernel
 from lbopt.base.threads import run_stoppable
 from lbopt.proofs.regret import branching
-from lbopt.proofs.regret.branching import UNDECIDED
+from lbopt.proofs.regret.branching import QUICK_BUDGET, UNDECIDED
 from lbopt.proofs.regret.excursions import Excursions, followed, joined
 from lbopt.proofs.regret.graph import Graph
 
-QUICK_BUDGET = 300
 NO_BUDGET = 2**62
 
 

@@ -111,14 +111,14 @@ class GaussianRun:
                 mean = point.allocation if mean is None else 0.7 * mean + 0.3 * point.allocation
                 if abs(problem.cost(mean) - attainable) < 0.5 * doubt:
                     allocation = satisfying_cuts(problem, pool, mean)
-            if self._complete or self._by_paths or doubt < enough or overdue:
+            if self._complete or self._by_paths or (self._ladder.rested and doubt < enough) or overdue:
                 with clock.phase("proof"):
                     if self._prove(allocation, 0.3 * doubt / estimate):
                         attainable = 0.0
                         patience.renew()
             accuracy = min(1.0, max(min(doubt, gap) / estimate, 1e-10))
             tracker.show()
-            if patience.run_out(gap):
+            if self._ladder.rested and patience.run_out(gap):
                 break
         return "stalled"
 
@@ -178,7 +178,8 @@ class GaussianRun:
 
         def decide(factor: float, roots: Array, steps: int) -> Array:
             outcomes, violated = decide_roots(graph, weights / factor, roots, steps, self._clock)
-            pool.add(violated)
+            if violated.size:
+                pool.add(self._search.around(violated, weights, 1 / pool.margins))
             return outcomes
 
         allowance = 0.3 * self._options.tol * tracker.lower

@@ -52,6 +52,19 @@ class LocalSearch:
         ]
         return joined(*found)
 
+    def around(self, leads: Excursions, weights: Array, limits: Array) -> Excursions:
+        """Climb from each lead, and from the lead with one of its actions changed."""
+        graph = self._problem.graph
+        count = max(1, WORK // (4 * SWEEPS * len(weights) * max(1, leads.size)))
+        copies = leads.select(np.repeat(np.arange(leads.size), min(count, len(leads.triples))))
+        entry = self._random.integers(copies.starts[:-1], copies.starts[1:])
+        entry = entry[graph.node[copies.triples[entry]] >= 0]
+        node = graph.node[copies.triples[entry]]
+        copies.triples[entry] = self._random.integers(graph.first[node], graph.first[node + 1])
+        starts, listed, _ = joined(leads, copies)
+        optimal = self._problem.routes.optimal
+        return Excursions(*_climb(graph, optimal, weights, limits, starts, listed, False))
+
     def _random_paths(self, column: Array) -> tuple[Array, Array]:
         """Walk back from each triple, by the cheapest parent or by any."""
         graph, entering = self._problem.graph, self._entering
