@@ -6,6 +6,7 @@ import lbopt
 from lbopt.cli.bound_options import add_bound_arguments, bound_options
 from lbopt.cli.model_argument import add_model_arguments, read_model
 from lbopt.cli.output import add_output_argument, save_output, show
+from lbopt.cli.plotting import add_plot_argument, save_plot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whether exploration must be a flow through the model",
     )
     add_output_argument(parser)
+    add_plot_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,4 +30,5 @@ def run(arguments: argparse.Namespace) -> int:
     )
     show(result, result.to_dict(), as_json=arguments.json)
     save_output(result, arguments)
+    save_plot(result, arguments)
     return 0

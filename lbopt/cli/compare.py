@@ -6,16 +6,19 @@ import lbopt
 from lbopt.cli.bound_options import add_bound_arguments, bound_options
 from lbopt.cli.model_argument import add_model_arguments, read_model
 from lbopt.cli.output import add_output_argument, save_output, show
+from lbopt.cli.plotting import add_plot_argument, save_plot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_bound_arguments(parser)
     add_output_argument(parser)
+    add_plot_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     comparison = lbopt.compare(read_model(arguments), **bound_options(arguments))
     show(comparison, comparison.to_dict(), as_json=arguments.json)
     save_output(comparison, arguments)
+    save_plot(comparison, arguments)
     return 0 if comparison.ok else 1

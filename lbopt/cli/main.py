@@ -19,6 +19,7 @@ COMMANDS = {
     "inspect": "lbopt.cli.inspect",
     "verify": "lbopt.cli.verify",
     "reproduce": "lbopt.cli.reproduce",
+    "benchmark": "lbopt.cli.benchmark",
 }
 
 BAD_INPUT, INTERRUPTED = 2, 130

@@ -16,16 +16,14 @@ from lbopt.base.errors import LboptError
 from lbopt.base.extras import require
 
 OUTPUTS = (".json", ".csv", ".tex", ".xlsx")
+OUTPUT_HELP = (
+    "save the result as .json, which `lbopt verify` rechecks, "
+    "or its main table as .csv, .tex or .xlsx"
+)
 
 
-def add_output_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--output",
-        metavar="FILE",
-        type=_output_file,
-        help="save the result as .json, which `lbopt verify` rechecks, "
-        "or its main table as .csv, .tex or .xlsx",
-    )
+def add_output_argument(parser: argparse.ArgumentParser, *, help: str = OUTPUT_HELP) -> None:
+    parser.add_argument("--output", metavar="FILE", type=_output_file, help=help)
 
 
 def save_output(result: Any, arguments: argparse.Namespace) -> None:

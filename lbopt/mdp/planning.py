@@ -149,7 +149,7 @@ def _read_ties(
         tie_tol,
         largest_tie,
         noise,
-        BASE_ROUNDING + 4 * error / least_gap,
+        float(BASE_ROUNDING + 4 * error / least_gap),
     )
 
 
@@ -157,7 +157,9 @@ def tied_choices(model: ModelTables, plan: Plan, stage: int) -> Array:
     """(S, A): the optimal actions that lead elsewhere than their state's first one does."""
     distinct = np.zeros(model.shape[1:], dtype=bool)
     support = plan.support[stage]
-    if stage == model.horizon - 1 or np.count_nonzero(support) == np.count_nonzero(plan.visited[stage]):
+    if stage == model.horizon - 1 or np.count_nonzero(support) == np.count_nonzero(
+        plan.visited[stage]
+    ):
         return distinct
     states, actions = np.nonzero(support)
     moves, base = model.moves(stage), states * model.n_actions

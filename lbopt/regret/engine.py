@@ -64,7 +64,7 @@ def bracket_bound(
             if options.dynamics_constraint:
                 allocation = complete_flow(mdp, plan, allocation)
             upper = cost(plan, frozen(allocation))
-    lower = tracker.bracket.lower
+    lower = float(tracker.bracket.lower)
     if reason != "infinite" and not math.isfinite(lower):
         raise ModelError("The allocation overflows floating point. Rescale the rewards or sigma.")
     if math.isfinite(upper) and upper - lower <= options.tol * upper:

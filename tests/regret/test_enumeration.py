@@ -88,6 +88,8 @@ def test_provers_find_the_exact_worst_excursion(seed):
             # A long search prunes by other bounds too, and a short one would pre-empt it.
             go = np.zeros(1, dtype=bool)
             tables = branching.tabulate(graph, scaled, go)
-            assert branching.search(graph, scaled, *tables, np.array([root]), 10**7, go)[0] == outcome
+            assert (
+                branching.search(graph, scaled, *tables, np.array([root]), 10**7, go)[0] == outcome
+            )
         if graph.deterministic:
             assert worst_paths(graph, 2 * weights / worst).ratios[root] == pytest.approx(2)

@@ -111,7 +111,12 @@ class GaussianRun:
                 mean = point.allocation if mean is None else 0.7 * mean + 0.3 * point.allocation
                 if abs(problem.cost(mean) - attainable) < 0.5 * doubt:
                     allocation = satisfying_cuts(problem, pool, mean)
-            if self._complete or self._by_paths or (self._ladder.rested and doubt < enough) or overdue:
+            if (
+                self._complete
+                or self._by_paths
+                or (self._ladder.rested and doubt < enough)
+                or overdue
+            ):
                 with clock.phase("proof"):
                     if self._prove(allocation, 0.3 * doubt / estimate):
                         attainable = 0.0

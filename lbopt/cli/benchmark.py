@@ -1,0 +1,47 @@
+"""Time the back ends and lbopt's own methods, scoring verified answers only."""
+
+import argparse
+import json
+
+import lbopt
+from lbopt.base.atomic import write_text
+from lbopt.cli.model_argument import MODEL_HELP, read_model
+from lbopt.cli.output import add_output_argument, plain, save_output, show
+from lbopt.cli.plotting import add_plot_argument
+from lbopt.plot import canvas
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("models", metavar="MODEL", nargs="*", help=f"default: the standard suite. {MODEL_HELP}")
+    add("--horizon", type=int, help="the number of stages, for every MODEL")
+    add("--programs", nargs="+", choices=("regret", "entropy"), default=("regret", "entropy"))
+    add("--methods", nargs="+", help="solvers, or auto, policies, newton, smoothed (default: all)")
+    add("--tol", type=float, help="the width to reach (default: each program's own)")
+    add("--time-limit", type=float, default=60.0, metavar="SECONDS", help="per run (default: 60)")
+    add("--memory-limit", type=float, default=2048.0, metavar="MB", help="per run (default: 2048)")
+    add("--folder", help="keep each run here as it ends, and resume from it")
+    add_output_argument(
+        parser, help="write every run as .csv, .tex or .xlsx, or all tables as .json"
+    )
+    add_plot_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    unset = dict.fromkeys(("initial", "rewards", "sigma", "sheet"))
+    models = {
+        text: read_model(argparse.Namespace(**vars(arguments), **unset, model=text))
+        for text in arguments.models
+    }
+    if arguments.horizon is not None and not models:
+        raise lbopt.OptionError("The standard suite has its own horizons. Give --horizon a MODEL.")
+    names = ("programs", "methods", "tol", "time_limit", "memory_limit", "folder")
+    report = lbopt.benchmark(models or None, **{name: getattr(arguments, name) for name in names})
+    show(report, report.to_dict(), as_json=arguments.json)
+    if (arguments.output or "").lower().endswith(".json"):
+        write_text(arguments.output, json.dumps(plain(report.to_dict()), indent=1))
+    else:
+        save_output(report, arguments)
+    if arguments.plot is not None:
+        canvas.save(report.plot_profile(ax=canvas.file_axes()), arguments.plot)
+    return 0

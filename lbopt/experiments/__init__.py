@@ -1,0 +1,1 @@
+"""Many solves at once: sweeps, and benchmarks of the back ends."""

@@ -1,0 +1,208 @@
+"""Solve many models or parameter values on any executor."""
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lbopt.base import checks
+from lbopt.base.atomic import FilePath
+from lbopt.base.errors import LboptError, LimitError, OptionError
+from lbopt.base.progress import ProgressLine
+from lbopt.base.report import Report
+from lbopt.base.table import Table
+from lbopt.base.threads import core_count
+from lbopt.experiments.pool import LocalProcesses
+from lbopt.experiments.store import Store, named_models
+from lbopt.formats.files import load_result, save
+from lbopt.mdp.model import MDP, require_model
+from lbopt.regret.solve import solve_lower_bound
+
+MAX_CASES = 1_000_000
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Case:
+    """One solve of a sweep. It has a result or an error, or neither if the sweep was stopped."""
+
+    model: str
+    parameters: dict[str, Any]
+    result: Any = None
+    error: str | None = None
+    file: Path | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Report):
+    """The cases of a sweep, in the order of its models and grid. The last key varies fastest."""
+
+    cases: tuple[Case, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def results(self) -> list[Any]:
+        """Each case's result, or None."""
+        return [case.result for case in self.cases]
+
+    def tables(self) -> dict[str, Table]:
+        def row(case: Case) -> tuple[Any, ...]:
+            given = [v if np.isscalar(v) or v is None else str(v) for v in case.parameters.values()]
+            if (result := case.result) is None:
+                return (
+                    case.model,
+                    *given,
+                    None,
+                    None,
+                    "failed" if case.error else "not run",
+                    case.error,
+                )
+            return case.model, *given, result.lower, result.upper, result.status, None
+
+        columns = ("model", *self.cases[0].parameters, "lower", "upper", "status", "error")
+        return {"cases": Table(columns, [row(case) for case in self.cases])}
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.table()), *(f"warning: {note}" for note in self.warnings)])
+
+
+def sweep(
+    models: Any,
+    *,
+    grid: Mapping[str, Any] | None = None,
+    solve: Callable[..., Any] = solve_lower_bound,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    folder: FilePath | None = None,
+    **options: Any,
+) -> Sweep:
+    """Solve every model at every combination of the grid's values.
+
+    Args:
+        models: A model, a list or dict of models, or a function that builds one.
+        grid: Lists of values by name. A name is an option of `solve`, or else an argument of the
+            function or of `MDP.replace`.
+        solve: `solve_lower_bound`, `solve_max_entropy` or `solve_single_trial`.
+        executor: Any `concurrent.futures` executor. The default is `workers` local processes.
+        folder: Where each result is saved as it arrives. Cases found there are not solved again.
+        options: Passed to every solve.
+    """
+    if executor is not None and (workers is not None or not hasattr(executor, "submit")):
+        raise OptionError("Give a concurrent.futures executor, or a number of workers, not both.")
+    if executor is None and getattr(solve, "__module__", None) == "__main__":
+        raise OptionError(
+            "Local processes cannot import a solve from the script. Move it to a module."
+        )
+    workers = core_count() if workers is None else checks.integer("workers", workers)
+    store, jobs = Store(folder), {}
+    cases: list[Case] = []
+    for case, mdp, settings in _expand(models, grid or {}, solve, options):
+        if mdp is not None:
+            case = replace(
+                case, file=store.path(solve.__qualname__, mdp, dict(sorted(settings.items())))
+            )
+            if case.file is not None and case.file.exists():
+                with suppress(LboptError):  # A damaged file is solved again.
+                    case = replace(case, result=load_result(case.file))
+            if case.result is None:
+                jobs[len(cases)] = (solve, mdp, settings)
+        cases.append(case)
+    notes = _run(cases, jobs, executor, workers)
+    return Sweep(tuple(cases), tuple(notes))
+
+
+def _expand(
+    models: Any, grid: Mapping[str, Any], solve: Callable[..., Any], options: dict[str, Any]
+) -> Iterator[tuple[Case, MDP | None, dict[str, Any]]]:
+    known = list(inspect.signature(solve).parameters)[1:]
+    if wrong := [name for name in options if name not in known or name in grid]:
+        raise OptionError(f"{wrong[0]!r} is in the grid too, or is not one of: {', '.join(known)}.")
+    for name, values in grid.items():
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise OptionError(f"The grid's {name!r} is {values!r}. Give a list of values.")
+    sources = (
+        {getattr(models, "__name__", "model"): models} if callable(models) else named_models(models)
+    )
+    if len(sources) * np.prod([float(len(values)) for values in grid.values()]) > MAX_CASES:
+        raise LimitError(f"The sweep has more than {MAX_CASES:,} cases. Split it.")
+    for (name, source), *values in itertools.product(sources.items(), *grid.values()):
+        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+        case = Case(model=name, parameters=dict(zip(grid, plain, strict=True)))
+        settings = {key: value for key, value in case.parameters.items() if key in known}
+        building = {key: value for key, value in case.parameters.items() if key not in known}
+        try:
+            if callable(source):
+                inspect.signature(source).bind(**building)
+            elif building.keys() - source.arguments().keys():
+                raise TypeError(
+                    f"a model has no {sorted(building.keys() - source.arguments().keys())}"
+                )
+        except TypeError as error:
+            raise OptionError(f"The grid does not fit {name}: {error}. Check its names.") from None
+        try:
+            build = source if callable(source) else source.replace if building else None
+            yield case, require_model(build(**building) if build else source), options | settings
+        except LboptError as error:
+            yield replace(case, error=str(error)), None, {}
+
+
+def _solve(solve: Callable[..., Any], mdp: MDP, settings: dict[str, Any]) -> Any:
+    return solve(mdp, **settings)
+
+
+def _run(
+    cases: list[Case], jobs: dict[int, tuple[Any, ...]], executor: Executor | None, workers: int
+) -> list[str]:
+    """Fill in the cases as their results arrive, and return the warnings."""
+    local, notes, attempts = LocalProcesses(workers), [], dict.fromkeys(jobs, 0)
+    pending: dict[Future[Any], int] = {}
+
+    def submit(index: int) -> None:
+        nonlocal executor
+        attempts[index] += 1
+        try:
+            pending[(executor or local).submit(_solve, *jobs[index])] = index
+        except BrokenExecutor:
+            notes.append("The executor broke, so the remaining cases ran in local processes.")
+            executor = None
+            submit(index)
+
+    try:
+        with ProgressLine() as progress:
+            for index in jobs:
+                submit(index)
+            while pending:
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    index = pending.pop(future)
+                    error = RuntimeError("cancelled") if future.cancelled() else future.exception()
+                    if error is None:
+                        cases[index] = replace(cases[index], result=future.result())
+                        _keep(cases[index], notes)
+                    elif isinstance(error, LboptError) or attempts[index] >= ATTEMPTS:
+                        cases[index] = replace(
+                            cases[index], error=f"{type(error).__name__}: {error}"
+                        )
+                    else:
+                        submit(index)
+                progress.show(f"{len(cases) - len(pending)} of {len(cases)} cases done")
+    except KeyboardInterrupt:
+        notes.append("The sweep was interrupted. With the same folder, it resumes.")
+    finally:
+        for future in pending:
+            future.cancel()
+        local.shutdown(cancel_futures=True)
+    return notes
+
+
+def _keep(case: Case, notes: list[str]) -> None:
+    if case.file is not None and case.result.status != "interrupted":
+        try:
+            save(case.result, case.file)
+        except (LboptError, OSError) as error:
+            notes.append(f"A result was not saved: {error}")

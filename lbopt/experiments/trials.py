@@ -1,0 +1,116 @@
+"""One run of a benchmark, in a process of its own, under limits on time and memory."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from lbopt.base.clock import Clock
+from lbopt.base.errors import LboptError
+from lbopt.base.processes import Child, ChildStopped
+from lbopt.instances import deep_sea, garnet
+from lbopt.mdp.model import MDP
+from lbopt.proofs.verifier import verify
+
+# Each program's solve, and lbopt's own values of its `method`.
+PROGRAMS = {
+    "regret": ("lbopt.regret.solve", "solve_lower_bound", ("auto", "policies")),
+    "entropy": (
+        "lbopt.entropy.expected_visits",
+        "solve_max_entropy",
+        ("auto", "newton", "smoothed"),
+    ),
+}
+# A run that overstays its limit by this much is ended.
+OVERSTAY_SECONDS = 10.0
+VERIFY_SECONDS = 60.0
+MEGABYTE = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """What one method did on one model. A run that gave no result has only a status."""
+
+    program: str
+    model: str
+    method: str
+    status: str
+    lower: float | None = None
+    upper: float | None = None
+    width: float | None = None  # relative for regret, in nats for entropy
+    verified: bool = False
+    compile_seconds: float | None = None
+    solve_seconds: float | None = None
+    peak_megabytes: float | None = None
+    solver_status: str | None = None
+    solver_value: float | None = None
+    error: str | None = None
+
+    @property
+    def solved(self) -> bool:
+        return self.verified and self.status == "optimal"
+
+    @property
+    def seconds(self) -> float:
+        return (self.compile_seconds or 0.0) + (self.solve_seconds or 0.0)
+
+
+def run_trial(
+    program: str, name: str, mdp: MDP, method: str, options: dict[str, Any], memory_limit: float
+) -> Trial:
+    own = method in PROGRAMS[program][2]
+    options = {**options, "method" if own else "solver": method}
+    labels, peak = {"program": program, "model": name, "method": method}, 0
+    clock = Clock()
+
+    def watch() -> str | None:
+        nonlocal peak
+        peak = max(peak, child.memory())
+        if peak > memory_limit * MEGABYTE:
+            return "memory_limit"
+        return "killed" if clock.expired else None
+
+    measured: dict[str, Any]
+    with Child() as child:
+        try:
+            child.call(_warm_up, program, options)
+            clock = Clock(options["time_limit"] + VERIFY_SECONDS + OVERSTAY_SECONDS)
+            measured = child.call(_measure, program, mdp, options, watch=watch)
+            if reason := watch():
+                raise ChildStopped(reason)
+        except ChildStopped as stopped:
+            measured = {"status": str(stopped)}
+        except Exception as error:
+            status = "refused" if isinstance(error, LboptError) else "crashed"
+            measured = {"status": status, "error": f"{type(error).__name__}: {error}"}
+    return Trial(**labels, **measured, peak_megabytes=peak / MEGABYTE)  # type: ignore[arg-type]
+
+
+def _solve(program: str, mdp: MDP, options: dict[str, Any]) -> Any:
+    module, function, _ = PROGRAMS[program]
+    return getattr(import_module(module), function)(mdp, **options)
+
+
+def _warm_up(program: str, options: dict[str, Any]) -> None:
+    """Imports and compiled loops are not the method's time."""
+    method: dict[str, Any] = {key: options[key] for key in ("method", "solver") if key in options}
+    small = [garnet(states=3, horizon=3)]
+    if program == "regret" and options.get("method") != "policies":
+        small += [deep_sea(size=12), garnet(states=12, actions=3, horizon=6)]
+    for mdp in small:
+        verify(mdp, _solve(program, mdp, {**method, "tol": 0.02, "time_limit": None}))
+
+
+def _measure(program: str, mdp: MDP, options: dict[str, Any]) -> dict[str, Any]:
+    result = _solve(program, mdp, options)
+    compile_seconds = result.timings.get("compile", 0.0)
+    return {
+        "status": result.status,
+        "lower": float(result.lower),
+        "upper": float(result.upper),
+        "width": float(result.width if program == "regret" else result.upper - result.lower),
+        "verified": verify(mdp, result, time_limit=VERIFY_SECONDS).ok,
+        "compile_seconds": compile_seconds,
+        "solve_seconds": result.timings["total"] - compile_seconds,
+        "solver_status": result.solver_status,
+        "solver_value": result.solver_value,
+    }

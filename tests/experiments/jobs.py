@@ -1,0 +1,18 @@
+"""Solves that misbehave. Workers import them by name."""
+
+import os
+from pathlib import Path
+
+import lbopt
+
+
+def dies_once(mdp, *, marker, alpha):
+    """Ends its own process, as an out-of-memory kill would, the first time that alpha is 0.5."""
+    if alpha == 0.5 and not Path(marker).exists():
+        Path(marker).touch()
+        os._exit(9)
+    return lbopt.solve_lower_bound(mdp, alpha=alpha)
+
+
+def always_dies(mdp):
+    os._exit(9)
