@@ -5,6 +5,8 @@ Exits with 1 if a target is missed.
 """
 
 import math
+import os
+import statistics
 import sys
 
 import lbopt
@@ -18,23 +20,32 @@ CONIC_SECONDS = 60
 
 def conic():
     mdp = lbopt.instances.grid_world(size=15, horizon=60)
-    lbopt.solve_max_entropy(mdp, tol=1e-2)  # Compiles the kernels.
-    runs = [timed(lbopt.solve_max_entropy, mdp, tol=WIDTH) for _ in range(5)]
-    tuned, seconds = sorted(runs, key=lambda run: run[1])[2]
+    tuned = lbopt.solve_max_entropy(mdp, tol=WIDTH)  # Also compiles the kernels.
     if tuned.status != "optimal" or not lbopt.verify(mdp, tuned):
         return False
-    rows, best = [("lbopt", WIDTH, tuned.upper - tuned.lower, seconds, None)], math.inf
+    rows, best, times = [], math.inf, []
+
+    def time_tuned():
+        # Between the back ends' runs, so that both sides meet the same load.
+        times.extend(timed(lbopt.solve_max_entropy, mdp, tol=WIDTH)[1] for _ in range(5))
+
+    time_tuned()
     for solver in backends.suitable_solvers(backends.EXPONENTIAL)[:3]:
         # SCS is timed at the loosest setting that reaches the width, which favours it.
         for tol in (100 * WIDTH, 30 * WIDTH, 10 * WIDTH, WIDTH) if solver == "SCS" else (WIDTH,):
+            before = sum(os.times()[:4])
             result = lbopt.solve_max_entropy(mdp, solver=solver, tol=tol, time_limit=CONIC_SECONDS)
-            # The back end runs in a child process, so this is wall time.
-            width, taken = result.upper - result.lower, result.timings["solve"]
+            # CPU time includes the child's start, and wall time the waits for a core.
+            taken = min(sum(os.times()[:4]) - before, result.timings["solve"])
+            width = result.upper - result.lower
             rows.append((solver, tol, width, taken, result.solver_status))
+            time_tuned()
             if width <= WIDTH and lbopt.verify(mdp, result):
                 best = min(best, taken)
             if width <= WIDTH or result.solver_status != "optimal":
                 break
+    seconds = statistics.median(times)
+    rows.append(("lbopt", WIDTH, tuned.upper - tuned.lower, seconds, None))
     print(lbopt.Table(("method", "tol", "certified width", "seconds", "solver status"), rows))
     ratio = min(best, CONIC_SECONDS) / seconds
     print(f"Speed-up: {'over ' * math.isinf(best)}{ratio:.0f} (target {SPEED_UP})\n")
