@@ -45,10 +45,10 @@ def check_means(mdp: MDP, low: float, high: float) -> None:
     outside = played & ((means < low - slack) | (means > high + slack))
     if outside.any():
         index, place = mdp.names.first(outside)
-        least, greatest = min(means[played].min(), 0), max(means[played].max(), 0)
+        least, greatest = math.floor(min(means[played].min(), 0)), math.ceil(means[played].max())
         raise OptionError(
             f"At {place}, the mean reward is {means[index]}, outside [{low:g}, {high:g}]. Give a "
-            f"reward_range that holds every mean, such as ({least}, {greatest})."
+            f"reward_range that holds every mean, such as ({least}, {max(greatest, 0)})."
         )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -88,4 +89,6 @@ def _play(runs: Sequence[Run], episodes: int, workers: int | None) -> None:
         job(runs, np.array([False]))
     else:
         # Even one worker is a thread, so that Ctrl-C never lands inside a call to numba.
-        run_stoppable([partial(job, runs[first::workers]) for first in range(workers)], Clock())
+        # Neighbouring runs are neighbours in memory, and go to one worker to spare the caches.
+        cuts = [len(runs) * worker // workers for worker in range(workers + 1)]
+        run_stoppable([partial(job, runs[start:stop]) for start, stop in pairwise(cuts)], Clock())

@@ -68,7 +68,8 @@ def literal(text: object) -> str:
 def short(text: object) -> str:
     """A literal tick label, cut so that one long name cannot crowd out the figure."""
     text = str(text)
-    return literal(text if len(text) <= LABEL_WIDTH else text[: LABEL_WIDTH - 3] + "...")
+    keep = (LABEL_WIDTH - 3) // 2
+    return literal(text if len(text) <= LABEL_WIDTH else f"{text[:keep]}...{text[-keep:]}")
 
 
 def label_items(axis: Any, count: int, names: Sequence[str] | None) -> None:

@@ -9,11 +9,18 @@ from lbopt.plot.canvas import Axes, axes, label_items, matplotlib
 
 # Values that spread wider than this ratio get a log scale, of at most this many decades.
 LOG_RATIO, DECADES = 100, 8
-MAX_WRITTEN_SIDE = 8
+MAX_WRITTEN_SIDE, MAX_CELLS = 8, 200
 
 
 def draw_cells(ax: Axes, values: Array, label: str, *, aspect: str = "auto") -> Axes:
     """Colour the positive values, and leave the zeros grey."""
+    rows, columns = values.shape
+    if max(rows, columns) > MAX_CELLS:
+        # Cells thinner than a pixel would vanish, however large their values.
+        label += ", block maximum"
+        for axis, count in enumerate(values.shape):
+            blocks = min(count, MAX_CELLS)
+            values = np.maximum.reduceat(values, np.arange(blocks) * count // blocks, axis)
     colors, positive = matplotlib("colors"), values[values > 0]
     least, greatest = (positive.min(), positive.max()) if len(positive) else (1.0, 1.0)
     norm, floor = colors.Normalize(0, greatest), max(least, greatest / 10**DECADES)
@@ -24,8 +31,9 @@ def draw_cells(ax: Axes, values: Array, label: str, *, aspect: str = "auto") -> 
         cmap=matplotlib().colormaps["viridis"].with_extremes(bad="0.93"),
         norm=norm,
         aspect=aspect,
-        # Nearest-neighbour sampling would drop whole rows of a large model.
-        interpolation="nearest" if max(values.shape) <= 200 else "antialiased",
+        interpolation="nearest",
+        origin="upper",
+        extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
     )
     ax.figure.colorbar(image, ax=ax, label=label, extend="min" if floor > least else "neither")
     return image

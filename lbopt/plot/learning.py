@@ -43,7 +43,7 @@ def regret(runs: Any, *, bound: Any = None, confidence: float = 0.95, ax: Axes =
     ends = [run.mean_regret[-1] for run, *_ in curves]
     if bound is not None:
         ends.append(_draw_slope(ax, bound, max(run.episodes for run, *_ in curves)))
-    ax.set(xscale="log", xlabel="episodes", ylabel="cumulative regret")
+    ax.set(xscale="log", xlabel="episodes K", ylabel="cumulative regret")
     ends = [end for end in ends if 0 < end < math.inf]
     if ends and max(ends) > LOG_RATIO * min(ends):
         ax.set_yscale("log", nonpositive="clip")

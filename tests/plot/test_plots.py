@@ -87,6 +87,15 @@ def test_the_allocation_has_states_down_and_stages_across(ax, bound):
     assert cells(ax) == pytest.approx(bound.upper * bound.regret_shares.sum(axis=2).T)
 
 
+def test_a_large_model_loses_no_peak(ax):
+    run = lbopt.simulate(instances.binary_tree(depth=9, kappa=1.0), episodes=5000, runs=1)
+    plot.allocation(run, quantity="regret", ax=ax)
+    by_node = (run.mean_visits * run.mdp.gaps()).sum(axis=2) / math.log(5000)
+    assert cells(ax).shape == (200, 9)
+    assert cells(ax).max(axis=0) == pytest.approx(by_node.max(axis=1))
+    assert ax.get_ylim() == (510.5, -0.5)
+
+
 def test_a_map_puts_each_state_in_its_cell(ax):
     run = lbopt.simulate(instances.river_swim(horizon=8).replace(grid_shape=(2, 3)), runs=2)
     plot.allocation_map(run, quantity="regret", ax=ax)
