@@ -16,6 +16,7 @@ def limits():
     taxi, garnet = references.model("taxi-H20"), references.model("garnet-S100-A4-H12-b2-seed0")
     lbopt.solve_lower_bound(lbopt.instances.deep_sea(size=12))
     small, rich = references.model("garnet-S6-A2-H5-b2-seed1"), lbopt.instances.grid_world(size=30)
+    print(f"Seconds past a limit of {LIMIT}:")
     for solver in (None, *suitable_solvers(SECOND_ORDER)):
         runs = {
             "Taxi": (lbopt.solve_lower_bound, taxi, {}),
@@ -31,8 +32,9 @@ def limits():
         for name, (solve, mdp, options) in runs.items():
             result = solve(mdp, solver=solver, time_limit=LIMIT, **options)
             print(
-                f"{solver or 'default':9} {name:25} {result.timings['total'] - LIMIT:+.1f} s past the limit, "
-                f"{result.status}, [{result.lower:.6g}, {result.upper:.6g}], verified: {lbopt.verify(mdp, result).ok}",
+                f"{solver or 'default':9} {name:25} {result.timings['total'] - LIMIT:+.1f} s, "
+                f"{result.status}, [{result.lower:.6g}, {result.upper:.6g}], "
+                f"verified: {lbopt.verify(mdp, result).ok}",
                 flush=True,
             )
 
@@ -48,7 +50,8 @@ def growth():
     }
     for trial in lbopt.benchmark(models, programs="regret", methods="auto", tol=0.01).trials:
         print(
-            f"{trial.model:18} {trial.status:10} width {trial.width:.1e}  {trial.seconds:.2f} s  {trial.peak_megabytes:.0f} MB  verified: {trial.verified}"
+            f"{trial.model:18} {trial.status:10} width {trial.width or float('nan'):.1e}  "
+            f"{trial.seconds:.2f} s  {trial.peak_megabytes:.0f} MB  verified: {trial.verified}"
         )
 
 

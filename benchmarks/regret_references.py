@@ -91,7 +91,8 @@ def garnets():
         for s, m in enumerate(models)
     ]
     print(
-        f"median width {median(r.width for r in results):.1e}, median {median(r.timings['total'] for r in results):.1f} s"
+        f"median width {median(r.width for r in results):.1e}, "
+        f"median {median(r.timings['total'] for r in results):.1f} s"
     )
 
 

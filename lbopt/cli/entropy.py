@@ -6,7 +6,8 @@ from typing import Any
 import lbopt
 from lbopt.base.errors import OptionError
 from lbopt.cli.model_argument import add_model_arguments, read_model
-from lbopt.cli.output import show
+from lbopt.cli.output import add_output_argument, save_output, show
+from lbopt.cli.plotting import add_plot_argument, save_plot
 from lbopt.mdp.model import MDP
 
 LOCAL = ("starts", "seed", "max_nodes", "tol")
@@ -56,6 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--simulations", type=int, help="tree-search simulations per action (default: 500)")
     add("--episodes", type=int, help="the episodes behind an estimate")
     add("--seed", type=int, help="default: 0")
+    add_output_argument(parser)
+    add_plot_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -68,6 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
         text, data["regret_to_go"] = f"{text}\n\n{regret}", regret.to_dict()
     show(text, data, as_json=arguments.json)
+    save_output(result, arguments)
+    save_plot(result, arguments)
     return 0
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lbopt.base.errors import SolverError
+from lbopt.convex.worker import Worker
 
 LINEAR, SECOND_ORDER, EXPONENTIAL = "linear", "second-order", "exponential"
 # Tried in this order when the user names no solver.
@@ -57,8 +58,15 @@ def solver_name(solver: object, cone: str) -> str:
     )
 
 
-def solve(problem: Any, solver: str, *, accuracy: float, seconds: float = math.inf) -> str:
-    """Solve in this process, and return CVXPY's status or "solver_error".
+def solve(
+    problem: Any,
+    solver: str,
+    *,
+    accuracy: float,
+    seconds: float = math.inf,
+    worker: Worker | None = None,
+) -> str:
+    """Return CVXPY's status, or "solver_error". ECOS has no time limit, but a worker can stop it.
 
     The status is the solver's claim and proves nothing. Unless `has_point(status)`, the
     variables may hold the values of an earlier solve.
@@ -69,9 +77,22 @@ def solve(problem: Any, solver: str, *, accuracy: float, seconds: float = math.i
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Inaccuracy shows in the certificate.
+            if solver == "ECOS" and worker is not None:
+                return _solve_stoppably(problem, options, worker)
             problem.solve(solver=solver, warm_start=False, **options)
     except cp.SolverError:
         return "solver_error"
+    return str(problem.status)
+
+
+def _solve_stoppably(problem: Any, options: dict[str, Any], worker: Worker) -> str:
+    data, chain, inverse = problem.get_problem_data("ECOS")
+    arrays = {key: data[key] for key in ("c", "G", "h", "A", "b", "dims")}
+    size = sum(matrix.nnz for matrix in (data["G"], data["A"]) if matrix is not None)
+    raw = worker.run(chain.solver.solve_via_data, arrays, False, False, options, size=size)
+    if raw is None:
+        return "solver_error"
+    problem.unpack_results(raw, chain, inverse)
     return str(problem.status)
 
 

@@ -12,6 +12,7 @@ from lbopt.base.arrays import Array
 from lbopt.base.clock import Clock
 from lbopt.base.errors import OptionError, SolverError
 from lbopt.convex import backends
+from lbopt.convex.worker import Worker
 
 ACCURACY = 1e-8
 
@@ -73,10 +74,12 @@ class Program(cp.Problem):
             unit=self._unit if objective is None else 1.0,
         )
 
-    def solve_scaled(self, solver: str, seconds: float) -> str:
+    def solve_scaled(self, solver: str, seconds: float, worker: Worker | None = None) -> str:
         """Solve with an objective near 1, since solvers' tolerances are absolute."""
         scaled = cp.Problem(self.objective * (1 / self._unit), self.constraints)
-        self.last_status = backends.solve(scaled, solver, accuracy=ACCURACY, seconds=seconds)
+        self.last_status = backends.solve(
+            scaled, solver, accuracy=ACCURACY, seconds=seconds, worker=worker
+        )
         return self.last_status
 
     def answer(self, *, solver: str | None = None, time_limit: float | None = 60) -> Any:
@@ -89,8 +92,8 @@ class Program(cp.Problem):
         if solver is not None:
             names = [backends.solver_name(solver, self._cone)]
         for name in names:
-            with clock.phase("solve"):
-                status = self.solve_scaled(name, clock.remaining)
+            with clock.phase("solve"), Worker(clock) as worker:
+                status = self.solve_scaled(name, clock.remaining, worker)
             if backends.has_point(status) and self._certify is not None:
                 return self._certify(self, name, clock)
             if backends.has_point(status):
@@ -98,4 +101,6 @@ class Program(cp.Problem):
                 return UncertifiedSolution(float(self.objective.value), name, status, values)
             if status != "solver_error" and self._certify is None:
                 return UncertifiedSolution(math.nan, name, status, {})
+            if clock.expired:
+                raise SolverError(f"{name} gave no answer in {clock.limit:g} s. Raise time_limit.")
         raise SolverError(f"{', '.join(names)} gave no answer ({status}). Try another solver.")

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
 from lbopt.base.report import Report
 from lbopt.base.table import Table
@@ -19,20 +21,37 @@ from lbopt.regret.solve import solve_lower_bound
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Report):
-    """Two verified bounds on one model.
-
-    Attributes:
-        sum_of_inverse_gaps: Σ 1/Δ over the reachable triples with a positive gap.
-        decoupled: Σ Δ/K over roots, which is at most both bounds. None for tied rewards.
-        theorem_4: Σ Δ/K over all positive gaps, which is at least the bound without dynamics.
-    """
+    """Two verified bounds on one model."""
 
     with_dynamics: LowerBound
     without_dynamics: LowerBound
     verifications: tuple[Verification, Verification]
-    sum_of_inverse_gaps: float
-    decoupled: float | None
-    theorem_4: float
+
+    @property
+    def sum_of_inverse_gaps(self) -> float:
+        """Σ 1/Δ over the reachable triples with a positive gap."""
+        gaps = self.with_dynamics.gaps[self.with_dynamics.mdp.reachable]
+        return float(np.sum(1 / gaps[gaps > 0]))
+
+    @cached_property
+    def decoupled(self) -> float | None:
+        """Σ Δ/K over roots, which is at most both bounds. None for tied rewards."""
+        mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
+        visited = mdp.plan(tie_tol=options.tie_tol).visited
+        return self._local_sum(visited) if options.tied is None else None
+
+    @cached_property
+    def theorem_4(self) -> float:
+        """Σ Δ/K over all positive gaps, which is at least the bound without dynamics."""
+        mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
+        return self._local_sum(mdp.reachable | (options.alternatives == "all"))
+
+    def _local_sum(self, nodes: Array) -> float:
+        mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
+        plan = mdp.plan(tie_tol=options.tie_tol)
+        triples = (plan.gaps > 0) & nodes[:, :, None]
+        costs = local_complexities(mdp, plan, options.alternatives, triples)
+        return (1 - options.alpha) * float(np.sum(plan.gaps[triples] / costs))
 
     @property
     def ok(self) -> bool:
@@ -67,7 +86,10 @@ class Comparison(Report):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **vars(self),
+            **{
+                name: getattr(self, name)
+                for name in ("decoupled", "theorem_4", "sum_of_inverse_gaps")
+            },
             "with_dynamics": self.with_dynamics.to_dict(),
             "without_dynamics": self.without_dynamics.to_dict(),
             "verifications": [check.to_dict() for check in self.verifications],
@@ -116,18 +138,6 @@ def compare(
         )
         for dynamics in (True, False)
     )
-    plan, checking = mdp.plan(tie_tol=tie_tol), max(60.0, full.options.time_limit)
-    reachable = (plan.gaps > 0) & mdp.reachable[:, :, None]
-    counted = plan.gaps > 0 if alternatives == "all" else reachable
-    terms = (1 - alpha) * plan.gaps[counted] / local_complexities(mdp, plan, alternatives, counted)
-    return Comparison(
-        with_dynamics=full,
-        without_dynamics=relaxed,
-        verifications=(
-            verify(mdp, full, time_limit=checking),
-            verify(mdp, relaxed, time_limit=checking),
-        ),
-        sum_of_inverse_gaps=float(np.sum(1 / plan.gaps[reachable])),
-        decoupled=float(terms[plan.roots[counted]].sum()) if tied is None else None,
-        theorem_4=float(terms.sum()),
-    )
+    checking = max(60.0, full.options.time_limit)
+    first, second = (verify(mdp, result, time_limit=checking) for result in (full, relaxed))
+    return Comparison(with_dynamics=full, without_dynamics=relaxed, verifications=(first, second))

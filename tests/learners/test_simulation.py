@@ -13,15 +13,10 @@ from scipy import stats
 import lbopt
 from lbopt import instances
 from lbopt.base import progress
-from lbopt.formats.registry import CLASSES
 from lbopt.learners import rounds, simulation
 from tests.learners.models import Uniform, kept, random_model
 
 TREE = instances.binary_tree(kappa=1.0)
-SAVED = {
-    "simulation": "lbopt.learners.result:Simulation",
-    "ucbvi-upper-bound": "lbopt.learners.upper_bound:UpperBound",
-}
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -180,10 +175,7 @@ def test_a_model_needs_rewards():
         lbopt.simulate(TREE.replace(R=None))
 
 
-def test_tables_use_names_and_a_saved_run_comes_back(tmp_path, monkeypatch):
-    for tag, home in SAVED.items():
-        if home not in CLASSES.values():
-            monkeypatch.setitem(CLASSES, tag, home)
+def test_tables_use_names_and_a_saved_run_comes_back(tmp_path):
     mdp = instances.river_swim(states=2, horizon=3).replace(state_names=["bank", "source"])
     run = lbopt.simulate(mdp, episodes=500, runs=3)
     rows = run.table("visits").records()

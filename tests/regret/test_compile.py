@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import lbopt
+from lbopt.convex import worker
 from tests import references
 from tests.regret.oracle import Enumeration, random_model
 
@@ -66,3 +67,13 @@ def test_a_changed_program_is_uncertified():
 def test_a_large_program_is_refused(form):
     with pytest.raises(lbopt.LimitError, match="solve_lower_bound"):
         lbopt.compile_lower_bound(references.model("cliff-walking-H15"), form=form)
+
+
+@pytest.mark.skipif("ECOS" not in cp.installed_solvers(), reason="ECOS has no wheel here")
+def test_ecos_runs_where_it_can_be_stopped(monkeypatch):
+    monkeypatch.setattr(worker, "INLINE_SIZE", 0)
+    program = lbopt.compile_lower_bound(TREE)
+    assert program.answer(solver="ecos").solver_value == pytest.approx(220, rel=1e-6)
+    monkeypatch.setattr(worker, "GRACE_SECONDS", 0)
+    with pytest.raises(lbopt.SolverError, match="time_limit"):
+        program.answer(solver="ecos", time_limit=0)

@@ -4,7 +4,7 @@ import dataclasses
 
 from lbopt.base.clock import Clock
 from lbopt.convex import backends
-from lbopt.convex.worker import Worker
+from lbopt.convex.worker import GRACE_SECONDS, Worker
 from lbopt.mdp.model import MDP
 from lbopt.proofs.regret.question import BoundOptions
 from lbopt.regret.compile.program import build_program
@@ -22,7 +22,7 @@ def solve_policy_form(mdp: MDP, options: BoundOptions, clock: Clock) -> LowerBou
     names = backends.suitable_solvers(terms.cone)[:3]
     if options.solver is not None:
         names = [backends.solver_name(options.solver, terms.cone)]
-    allowed = Clock(SOLVER_SHARE * clock.remaining)
+    allowed = Clock(max(SOLVER_SHARE * clock.remaining - GRACE_SECONDS, clock.remaining / 3))
     with Worker(allowed) as worker, clock.phase("solve"):
         for name in names:
             try:
