@@ -31,3 +31,13 @@ def entries_of_rows(indptr: Array, rows: Array) -> tuple[Array, Array]:
     counts = indptr[rows + 1] - indptr[rows]
     starts = pointers(counts)
     return starts, np.repeat(indptr[rows] - starts[:-1], counts) + np.arange(starts[-1])
+
+
+def over_actions(operation: np.ufunc, array: Array) -> Array:
+    """Reduce the last axis. NumPy's own reduction is many times slower on a short axis."""
+    if array.shape[-1] > 16:
+        return operation.reduce(array, axis=-1)
+    total = array[..., 0].copy()
+    for action in range(1, array.shape[-1]):
+        operation(total, array[..., action], out=total)
+    return total

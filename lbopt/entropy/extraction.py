@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from lbopt.base.arrays import Array, frozen
+from lbopt.base.arrays import Array, frozen, over_actions
 from lbopt.base.clock import Clock
 from lbopt.entropy.responses import linear_program
-from lbopt.mdp.planning import over_actions
 from lbopt.mdp.policies import proportions
 from lbopt.proofs.entropy.chains import closed_classes
 from lbopt.proofs.entropy.policies import (

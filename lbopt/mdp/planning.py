@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lbopt.base import checks
-from lbopt.base.arrays import EPSILON, Array, frozen
+from lbopt.base.arrays import EPSILON, Array, frozen, over_actions
 from lbopt.base.errors import ModelError
+from lbopt.mdp.rounding import Sizes, arithmetic_noise, headroom, measure, relative_noise
 from lbopt.mdp.tables import ModelTables
 
 # Past this margin for rounding, the gaps are redone in extended precision. That takes several
@@ -27,6 +28,7 @@ class Plan:
     support: Array  # (H, S, A): O*, the optimal actions at visited nodes
     roots: Array  # (H, S, A): the other actions at visited nodes
     tie_tol: float
+    win_tol: float  # a root that can beat V* by no more than this has no alternative
     largest_tie: float  # the largest gap at a visited node that was read as a tie
     noise: float  # gaps this small can come from float64 arithmetic alone
     rounding: float  # the relative margin that a bracket leaves for rounding
@@ -69,77 +71,34 @@ def backward_induction(model: ModelTables, dtype: type = np.float64) -> Inductio
     return Induction(values, gaps, offsets[:-1].astype(float))
 
 
-def over_actions(operation: np.ufunc, array: Array) -> Array:
-    """Reduce the last axis. NumPy's own reduction is many times slower on a short axis."""
-    if array.shape[-1] > 16:
-        return operation.reduce(array, axis=-1)
-    total = array[..., 0].copy()
-    for action in range(1, array.shape[-1]):
-        operation(total, array[..., action], out=total)
-    return total
-
-
 def make_plan(model: ModelTables, tie_tol: float | None = None) -> Plan:
     if tie_tol is not None:
         tie_tol = checks.number("tie_tol", tie_tol, at_least=0)
     values, gaps, offsets = backward_induction(model)
-    scale, tied, visited = _scale(model, values, gaps)
-    noise = 16 * (model.horizon + 4) * EPSILON * scale
+    sizes = measure(model, values, gaps, offsets)
     if tie_tol is None:
-        tie_tol = max(noise, 4 * model.precision * scale)
-    summed = np.abs(np.where(visited, values - offsets[:, None], 0)).max()
-    step = np.abs(np.diff(offsets, append=0)).max()
-    error = 2 * model.horizon * EPSILON * (summed + step if step else scale)
-    plan = _read_ties(model, values, gaps, tie_tol, noise, error, (tied, visited))
+        tie_tol = relative_noise(model) * sizes.scale
+    plan = _read_ties(model, values, gaps, tie_tol, sizes, EPSILON)
     products = model.transitions.matrix.nnz * model.horizon // model.transitions.n_layers
     if plan.rounding > (TIGHT_MARGIN if products <= LARGE_MODEL else LOOSE_MARGIN):
         values, gaps, _ = backward_induction(model, np.longdouble)
-        error *= float(np.finfo(np.longdouble).eps) / EPSILON
-        plan = _read_ties(model, values, gaps, tie_tol, noise, error, (tied, visited))
+        plan = _read_ties(model, values, gaps, tie_tol, sizes, float(np.finfo(np.longdouble).eps))
     return plan
 
 
-def _scale(model: ModelTables, values: Array, gaps: Array) -> tuple[float, Array, Array]:
-    """The size of the numbers that optimal policies add up, and the ties and nodes that gave it.
-
-    Penalties that no optimal policy meets do not count, however large they are.
-    """
-    slack = max(16 * (model.horizon + 4) * EPSILON, 4 * model.precision)
-    tied = gaps == 0
-    while True:
-        visited = model.reached_by(tied)
-        scale = np.abs(values[visited]).max(initial=0)
-        if max(map(abs, _reward_range(model))) > scale:
-            scale = np.abs(model.rewards[tied & visited[:, :, None]]).max(initial=scale)
-        wider = gaps <= slack * scale
-        if np.count_nonzero(wider) <= np.count_nonzero(tied):
-            return float(scale), tied, visited
-        tied = wider
-
-
-def _reward_range(model: ModelTables) -> tuple[float, float]:
-    rewards = model.rewards[:1] if model.stationary else model.rewards
-    return rewards.min(), rewards.max()
-
-
 def _read_ties(
-    model: ModelTables,
-    values: Array,
-    gaps: Array,
-    tie_tol: float,
-    noise: float,
-    error: float,
-    known: tuple[Array, Array],
+    model: ModelTables, values: Array, gaps: Array, tie_tol: float, sizes: Sizes, epsilon: float
 ) -> Plan:
     tied = gaps <= tie_tol
-    visited = known[1] if np.array_equal(tied, known[0]) else model.reached_by(tied)
+    visited = sizes.visited if np.array_equal(tied, sizes.tied) else model.reached_by(tied)
     support, roots = tied, ~tied & model.available
     if not visited.all():
         support, roots = support & visited[:, :, None], roots & visited[:, :, None]
-    least_gap = float(np.where(roots, gaps, np.inf).min())
+    amplification = np.divide(sizes.summed, gaps, out=np.zeros(model.shape), where=roots).max()
     rounded = tied & (gaps > 0)
     largest_tie = float(gaps[rounded & support].max(initial=0))
     gaps[rounded | ~model.available] = 0
+    win_tol, headroom_error = headroom(model, tie_tol)
     return Plan(
         frozen(values),
         frozen(gaps),
@@ -147,9 +106,10 @@ def _read_ties(
         frozen(support),
         frozen(roots),
         tie_tol,
+        win_tol,
         largest_tie,
-        noise,
-        float(BASE_ROUNDING + 4 * error / least_gap),
+        arithmetic_noise(model) * sizes.scale,
+        float(BASE_ROUNDING + 8 * model.horizon * epsilon * amplification + headroom_error),
     )
 
 

@@ -12,8 +12,8 @@ from lbopt.base.clock import Clock
 from lbopt.base.errors import OptionError
 from lbopt.mdp.inputs import numeric
 from lbopt.mdp.model import MDP, require_model
-from lbopt.proofs.regret.arena import build_arena
-from lbopt.proofs.regret.question import checked_options
+from lbopt.proofs.regret.arena import Arena, build_arena
+from lbopt.proofs.regret.question import BoundOptions, checked_options, tie_classes
 from lbopt.proofs.regret.tilts import local_complexities
 from lbopt.regret.general.closest import ClosestSearch
 from lbopt.regret.general.readable import solo_alternative
@@ -91,7 +91,9 @@ def information(
     costs = local_complexities(mdp, plan, alternatives, roots)
     costs[np.isfinite(costs)] *= visits[roots][np.isfinite(costs)]
     solo = float(costs.min(initial=math.inf))
-    search = ClosestSearch(mdp, plan, options, arena, arena.along_graph(visits), solo)
+    search = ClosestSearch(
+        mdp, plan, options, arena, _along_graph(mdp, options, arena, visits), solo
+    )
     status = search.run(clock)
     lower, upper = search.lower * (1 - plan.rounding), search.upper * (1 + plan.rounding)
     model, root = search.closest()
@@ -106,6 +108,18 @@ def information(
         alternative=model,
         root=None if model is None else (stage, state, action),
     )
+
+
+def _along_graph(mdp: MDP, options: BoundOptions, arena: Arena, visits: Array) -> Array:
+    """A generative model can observe a tied mean at a triple that no policy reaches."""
+    if options.tied is None:
+        return arena.along_graph(visits)
+    classes = tie_classes(mdp, options.tied)
+    totals = np.bincount(
+        classes[mdp.available], np.where(mdp.reachable[:, :, None], 0, visits)[mdp.available]
+    )
+    shares = totals[classes.flat[arena.graph.flat]] / np.bincount(arena.classes)[arena.classes]
+    return arena.along_graph(visits) + shares
 
 
 def _checked_visits(mdp: MDP, allocation: Any, support: Array) -> Array:

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from lbopt.base.arrays import Array
+from lbopt.base.arrays import Array, over_actions
 from lbopt.base.errors import ModelError
 from lbopt.mdp.inputs import SUM_TOLERANCE, Names
 from lbopt.mdp.model import MDP
-from lbopt.mdp.planning import over_actions
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,7 @@ class Arena:
     classes: Array  # per triple, from 0: equal where triples share a mean
     tied: bool
     tie_tol: float
+    win_tol: float
 
     def pooled(self, allocation: Array) -> Array:
         """For each triple, the observations of its mean."""
@@ -73,7 +74,8 @@ def build_arena(mdp: MDP, plan: Plan, options: BoundOptions) -> Arena:
     if has_relay.any():
         graph, laws = _with_relays(mdp, plan, graph, laws, successors, relays)
         classes = np.arange(len(graph.flat))
-    return Arena(graph, laws, plan.roots & ~roots, classes, options.tied is not None, plan.tie_tol)
+    lone, tied = plan.roots & ~roots, options.tied is not None
+    return Arena(graph, laws, lone, classes, tied, plan.tie_tol, plan.win_tol)
 
 
 def _unknown_triples(mdp: MDP, plan: Plan, options: BoundOptions) -> Array:

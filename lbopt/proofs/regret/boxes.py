@@ -30,6 +30,7 @@ def decide_excursion(
     triples: Array,
     mu: Array,
     q: Array,
+    win_tol: float,
     budget: int,
     stop: Array,
 ) -> tuple[int, int]:
@@ -43,7 +44,7 @@ def decide_excursion(
     for k in range(1, size):
         slot[graph.node[triples[k]]], boxes[0, 1, k] = k, limits[graph.node[triples[k]]]
     centre, blame = np.zeros(len(limits)), np.empty(size)
-    top = 0
+    top, boxes[0, 0, 0] = 0, win_tol
     for used in range(1, budget + 1):
         box = boxes[top]
         outcome = HOLDS
@@ -82,7 +83,8 @@ def _tighten(
             tau = 1 / max(box[1, k], graph.gap[triples[0]])
         if 0 < tau < np.inf:
             gain, kl, _ = respond(laws, i, tau, tops, q)
-            most = min(most, gain + (1 / allocation[i] - kl) / tau)
+            if kl < np.inf:
+                most = min(most, gain + (1 / allocation[i] - kl) / tau)
         most += 1e-14 * abs(most) - graph.gap[i]
         if most < box[0, k]:
             return False
@@ -145,7 +147,12 @@ def _bound_box(
                     x[k] += q[e] * x[below]
                     for j in range(below, size):
                         reach[k, j] += q[e] * reach[below, j]
-        if cost - 2 * mu[0] * min(x[0], 0.0) < 1 and x[0] > -1e-3 * graph.gap[triples[0]]:
+        # A near miss counts only if a stronger tilt would close it: laws saturate.
+        spare = 0.0
+        for k in range(size):
+            spare += 0.25 * mu[0] * reach[0, k] ** 2 * give[k]
+        near = x[0] > low[0] - min(spare, 1e-3 * graph.gap[triples[0]])
+        if near and cost - 2 * mu[0] * min(x[0], 0.0) < 1:
             return VIOLATED
         if value >= 1:
             error = _curvature(laws, allocation, triples, slot, box, centre, mu, q, blame)

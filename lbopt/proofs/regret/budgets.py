@@ -81,6 +81,8 @@ def _tangents(
     count = 0
     while count < TANGENTS:
         gain, kl, slope = respond(laws, i, tau, raised, q)
+        if not kl < np.inf:
+            break
         lines[count, 0], lines[count, 1] = gain - kl / tau, 1 / (visits * tau)
         count += 1
         if visits * kl > 1 or visits * tau * room > 1e6 and tau * room > 1e4 and room < 1e30:

@@ -35,13 +35,13 @@ def sweep(
 
 @kernel
 def can_win(
-    graph: Graph, laws: Laws, visits: Array, triples: Array, tie_tol: float, raised: Array, q: Array
+    graph: Graph, laws: Laws, visits: Array, triples: Array, win_tol: float, raised: Array, q: Array
 ) -> bool:
     """Whether any alternative at all makes the excursion better than optimal."""
     taus = np.empty(len(triples))
     for k, i in enumerate(triples):
         taus[k] = SATURATED if visits[i] < np.inf else 0.0
-    return sweep(graph, laws, triples, taus, raised, q, np.empty((2, len(triples)))) > tie_tol
+    return sweep(graph, laws, triples, taus, raised, q, np.empty((2, len(triples)))) > win_tol
 
 
 @kernel
@@ -64,7 +64,11 @@ def descend(
     size = len(triples)
     work = np.empty((6, size))
     out, taus, pooled, counted, unit = work[:2], work[2], work[3], work[4], work[5]
-    target, level = OVERSHOOT * graph.gap[triples[0]], 0.0
+    for k, i in enumerate(triples):
+        taus[k] = SATURATED if visits[i] < np.inf else 0.0
+    gap, room = graph.gap[triples[0]], sweep(graph, laws, triples, taus, raised, q, out)
+    # Near the top of the rewards' range, there may be little room to win by.
+    target, level = min(OVERSHOOT * gap, max(1e-5 * room, min(room / 4, 1e-13 * gap))), 0.0
     best, dual = np.inf, 0.0
     for _ in range(REWEIGHTINGS):
         for k, i in enumerate(triples):
@@ -76,7 +80,7 @@ def descend(
             counted[k] *= 0 < visits[i] < np.inf
             unit[k] = pooled[k] / visits[i]
         low, high, cost = 0.0, np.inf, np.inf
-        for _ in range(300):
+        for attempt in range(300):
             for k in range(size):
                 taus[k] = min(level * unit[k], SATURATED) if unit[k] < np.inf else SATURATED
             excess = sweep(graph, laws, triples, taus, raised, q, out)
@@ -100,6 +104,9 @@ def descend(
                 if high - low <= 1e-14 * low or level > 1e200:
                     break
             newton = level + (2 * target - excess) / slope
+            if high == np.inf and attempt > 10:
+                # The slope assumes the weights w. On a plateau it is wrong, and steps only creep.
+                newton = max(newton, 2 * level)
             if level == 0:
                 level = newton if 0 < newton < np.inf else 1 / graph.gap[triples[0]]
             else:

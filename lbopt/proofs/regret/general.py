@@ -29,12 +29,12 @@ def decide_roots(
     levels = LEVELS_KNOWN if laws.pinned.all() else LEVELS_UNKNOWN
     limit_job = partial(rise_limits, graph, laws, visits / _stages_per_class(arena), levels)
     ((limits, excess, unbounded),) = run_stoppable([limit_job], clock)
-    easy = (excess[roots] <= 0) | (unbounded[roots] <= arena.tie_tol)
+    easy = (excess[roots] <= 0) | (unbounded[roots] <= arena.win_tol)
     outcomes, found = np.where(easy, HOLDS, UNDECIDED), []
     hard = np.flatnonzero(~easy)
     if budget and len(hard) and not clock.expired:
         classes = arena.classes if arena.tied else arena.classes[:0]
-        decide = partial(_decide_root, graph, laws, visits, classes, limits, arena.tie_tol, budget)
+        decide = partial(_decide_root, graph, laws, visits, classes, limits, arena.win_tol, budget)
         answers = run_stoppable([partial(decide, root) for root in roots[hard]], clock)
         for at, (outcome, triples, weights) in zip(hard, answers, strict=True):
             outcomes[at] = outcome
@@ -46,7 +46,7 @@ def decide_roots(
 def any_alternative(arena: Arena, clock: Clock) -> bool:
     """False only if no change at all makes a root of the arena better than optimal."""
     job = partial(rise_limits, arena.graph, arena.laws, np.zeros(len(arena.classes)), 1)
-    return bool((run_stoppable([job], clock)[0][2] > arena.tie_tol).any())
+    return bool((run_stoppable([job], clock)[0][2] > arena.win_tol).any())
 
 
 def _stages_per_class(arena: Arena) -> Array | float:
@@ -65,7 +65,7 @@ def _decide_root(
     visits: Array,
     classes: Array,
     limits: Array,
-    tie_tol: float,
+    win_tol: float,
     budget: int,
     root: int,
     stop: Array,
@@ -77,14 +77,14 @@ def _decide_root(
     while budget > 0 and not stop[0]:
         triples = listed[: trace(graph, root, policy, mass, listed, phi)]
         outcome, used = HOLDS, 1
-        if not can_win(graph, laws, visits, triples, tie_tol, raised, q):
+        if not can_win(graph, laws, visits, triples, win_tol, raised, q):
             pass
         elif laws.pinned[root]:
             cost, dual = descend(graph, laws, visits, classes, triples, phi, taus, raised, q)
             outcome = HOLDS if dual >= 1 else VIOLATED if cost < 1 else UNDECIDED
         else:
             outcome, used = decide_excursion(
-                graph, laws, visits, limits, triples, phi, q, budget, stop
+                graph, laws, visits, limits, triples, phi, q, win_tol, budget, stop
             )
         if outcome != HOLDS:
             return outcome, triples.copy(), phi[: len(triples)] / max(phi[0], 1e-300)

@@ -38,6 +38,11 @@ def reward_atoms(mdp: MDP, flat: Array) -> tuple[Array, Array]:
         return np.tile([0.0, 1.0], (len(flat), 1)), np.column_stack([1 - means, means])
     atoms, weights = (array[index] for array in family.distribution(mdp.rewards))
     weights = weights / weights.sum(axis=1, keepdims=True)
+    # The model lets the atoms' mean miss R slightly. Gaps come from R, so the atoms give way.
+    depths, room = family.high - atoms, family.high - mdp.rewards[index][:, None]
+    depth = (depths * weights).sum(axis=1, keepdims=True)
+    stretched = np.where(depth > 0, depths * (room / np.where(depth > 0, depth, 1)), room)
+    atoms = np.where(depth == room, atoms, family.high - stretched)
     return np.insert(atoms, atoms.shape[1], family.high, 1), np.insert(
         weights, atoms.shape[1], 0, 1
     )

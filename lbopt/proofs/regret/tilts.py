@@ -28,8 +28,13 @@ def _tilt(
     """
     p = laws.probability
     mean, least, most, top, best = 0.0, np.inf, -np.inf, -np.inf, first
+    base = first
     for k in range(first, last):
-        q[k] = laws.value[k] + raised[laws.node[k]]  # q holds the values until the end
+        if p[k] > p[base]:
+            base = k
+    for k in range(first, last):
+        # q holds the values until the end, measured from the likeliest so that offsets cancel.
+        q[k] = laws.value[k] - laws.value[base] + (raised[laws.node[k]] - raised[laws.node[base]])
         if p[k] > 0:
             mean, least, most = mean + p[k] * q[k], min(least, q[k]), max(most, q[k])
         if q[k] > top or (q[k] == top and p[k] > 0):
@@ -86,7 +91,7 @@ def _tilt(
         if abs(a) < 1e-3:
             kl += p[k] * a * a * (1 / 2 - a * (2 / 3 - a * (3 / 4 - a * (4 / 5 - a * 5 / 6))))
         else:
-            kl += p[k] * (math.log(ratio) - a / ratio)
+            kl += p[k] * ((math.log1p(a) if gentle else math.log(ratio)) - a / ratio)
         bend, rate = bend + p[k] * (a / ratio) ** 2, rate + p[k] / ratio**2
         q[k] = p[k] / ratio
     return gain, kl, (1.0 if leak > 0 else bend / rate) / tau**2
@@ -122,19 +127,21 @@ def next_guess(guess: float, newton: float, low: float, high: float) -> float:
 
 
 @kernel
-def _cheapest(laws: Laws, gaps: Array, tie_tol: float) -> Array:
+def _cheapest(laws: Laws, gaps: Array, win_tol: float) -> Array:
     costs = np.full(len(gaps), np.inf)
     flat, q = np.zeros(1), np.empty(len(laws.value))
     for i, gap in enumerate(gaps):
-        if respond(laws, i, SATURATED, flat, q)[0] <= gap + tie_tol:
+        if respond(laws, i, SATURATED, flat, q)[0] <= gap + win_tol:
             continue
         slope = respond(laws, i, 0.0, flat, q)[2]
-        tau, low, high = gap / slope if slope > 0 else 1 / gap, 0.0, np.inf
+        tau, low, high = min(gap / slope, 1 / gap) if slope > 0 else 1 / gap, 0.0, np.inf
         for _ in range(200):
             gain, kl, slope = respond(laws, i, tau, flat, q)
             # The dual value, whose error is second order in the miss.
             costs[i] = kl + tau * (gap - gain)
-            if abs(gain - gap) * tau <= 1e-13 * kl and gain > 0 or high - low <= 1e-15 * low:
+            if abs(gain - gap) * tau <= 1e-13 * kl < np.inf and gain > 0:
+                break
+            if high - low <= 1e-15 * low:
                 break
             low, high = (tau, high) if gain < gap else (low, tau)
             tau = next_guess(tau, tau + (gap - gain) / slope, low, high)
@@ -158,5 +165,5 @@ def local_complexities(mdp: MDP, plan: Plan, alternatives: str, triples: Array) 
     for at in range(0, len(flat), BATCH):
         batch = slice(at, at + BATCH)
         laws = solo_laws(mdp, plan, alternatives, flat[batch])
-        costs[batch] = _cheapest(laws, gaps[batch], plan.tie_tol)
+        costs[batch] = _cheapest(laws, gaps[batch], plan.win_tol)
     return costs

@@ -14,6 +14,8 @@ from lbopt.proofs.regret import laws
 from lbopt.proofs.regret.question import BoundOptions, WitnessCertificate, tie_classes, variances
 
 SUM_TOLERANCE = 1e-12
+# A witness must win by more than rounding: this part of its root's gap.
+LEAST_WIN = 2e-15
 BATCH_CELLS = 4_000_000
 
 
@@ -37,7 +39,7 @@ def read_changes(mdp: MDP, plan: Plan, options: BoundOptions, given: WitnessCert
     moves, move_kl = _move_changes(mdp, options, triple, given)
     changes = Changes(witness, triple, reward_kl + move_kl, shift, moves)
     if options.tied is not None:
-        members = np.flatnonzero(mdp.available & mdp.reachable[:, :, None])
+        members = np.flatnonzero(mdp.available)
         classes = tie_classes(mdp, options.tied)
         shape = (classes.max() + 1, mdp.rewards.size)
         table = sparse.csr_array((np.ones(len(members)), (classes.flat[members], members)), shape)
@@ -53,10 +55,11 @@ def read_changes(mdp: MDP, plan: Plan, options: BoundOptions, given: WitnessCert
 
 def _divergence_terms(p: Array, q: Array) -> Array:
     """p log(p/q) - p + q, whose sum is the KL. No term is negative, so nothing cancels."""
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         t = (q - p) / p
         series = t * t * (1 / 2 - t * (1 / 3 - t * (1 / 4 - t * (1 / 5 - t / 6))))
-        return np.where(p > 0, p * np.where(abs(t) < 1e-3, series, t - np.log(q / p)), q)
+        direct = t - np.where(abs(t) < 0.5, np.log1p(t), np.log(q / p))
+        return np.where(p > 0, p * np.where(abs(t) < 1e-3, series, direct), q)
 
 
 def _require_distributions(entries: Array, sums: Array) -> None:
@@ -73,6 +76,7 @@ def _reward_changes(mdp: MDP, triple: Array, new: Array) -> tuple[Array, Array]:
     atoms, old = laws.reward_atoms(mdp, triple)
     new = new.reshape(old.shape)
     _require_distributions(new, new.sum(axis=1))
+    new = new / new.sum(axis=1, keepdims=True)
     centred = atoms - (atoms * old).sum(axis=1, keepdims=True)
     return ((new - old) * centred).sum(axis=1), _divergence_terms(old, new).sum(axis=1)
 
@@ -87,6 +91,7 @@ def _move_changes(
     changed = np.bincount(owner, minlength=len(triple)) > 0
     new = sparse.csr_array((np.array(given.probabilities, float), (owner, given.successors)), shape)
     _require_distributions(np.asarray(given.probabilities), new.sum(axis=1)[changed])
+    new = sparse.diags_array(1 / np.where(changed, new.sum(axis=1), 1)) @ new
     old = sparse.diags_array(changed.astype(float)) @ laws.successor_rows(mdp, triple)
     rows, columns = (old + new).nonzero()
     allowed = (old[rows, columns] > 0) & (options.alternatives != "rewards")
@@ -124,7 +129,8 @@ def are_alternatives(
             moved = np.bincount(owner, moves.data * (worth - worth[moves.indptr[owner]]), len(here))
             excess[pairs[here], column[here]] += changes.shift[here] + moved
             excess[~mdp.available[stage].ravel()] = -np.inf
-            batch |= (excess[plan.roots[stage].ravel()] > 0).any(axis=0)
+            least = LEAST_WIN * plan.gaps[stage][plan.roots[stage]]
+            batch |= (excess[plan.roots[stage].ravel()] > least[:, None]).any(axis=0)
             open_nodes = ~plan.visited[stage] & mdp.available[stage].any(axis=1)
             best = excess.reshape(*mdp.shape[1:], -1).max(axis=1)
             rise[:-1] = np.where(open_nodes[:, None], best, 0)
@@ -139,9 +145,11 @@ def weighted_bound(
     Lone roots are paid for elsewhere, so here they cost nothing.
     """
     counted = weights[changes.witness] > 0
-    if options.dynamics_constraint:
+    if options.dynamics_constraint or options.alternatives != "all":
         counted &= mdp.reachable.flat[changes.triple // mdp.n_actions]
     terms = weights[changes.witness[counted]] * changes.kl[counted]
+    if not len(terms):
+        return 0.0
     gained = np.bincount(changes.triple[counted], terms, mdp.rewards.size).reshape(mdp.shape)
     if not np.isfinite(gained).all():
         return 0.0

@@ -66,7 +66,9 @@ def _add_information(
     losses, phi = terms.rows @ terms.gaps, sparse.csr_array(terms.rows @ terms.pooling.T)
     binding = (losses > 0) & (phi.sum(axis=1) > 0)
     if terms.cone == backends.EXPONENTIAL:
-        binding &= phi @ (1 - terms.means) > losses + mdp.plan(tie_tol=options.tie_tol).tie_tol
+        plan = mdp.plan(tie_tol=options.tie_tol)
+        deviating = terms.rows @ plan.roots.flat[terms.flow.triples].astype(float)
+        binding &= phi @ (1 - terms.means) > losses + plan.win_tol * deviating
     if not binding.any():
         return
     losses, phi = losses[binding], phi[np.flatnonzero(binding)]

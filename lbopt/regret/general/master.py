@@ -11,6 +11,8 @@ from lbopt.convex.worker import Worker
 from lbopt.regret.tracker import Tracker
 
 DEFAULT_SOLVERS = ("HIGHS", "CLARABEL")
+# A solver ignores a scaled demand below its tolerance, and that cut is then found for ever.
+LEAST_DEMAND = 1e-6
 
 
 def solve_master(
@@ -36,7 +38,8 @@ def solve_master(
     balance = balance[np.flatnonzero(abs(balance).sum(axis=1))]
     if balance.shape[0]:
         balance = sparse.diags_array(1 / abs(balance).max(axis=1).toarray().ravel()) @ balance
-    program = (costs / prices, sparse.diags_array(1 / sizes) @ cuts, demands / sizes, balance)
+    demands = np.maximum(demands / sizes, LEAST_DEMAND)
+    program = (costs / prices, sparse.diags_array(1 / sizes) @ cuts, demands, balance)
     installed = backends.suitable_solvers(backends.LINEAR)
     for name in [solver] if solver else [name for name in DEFAULT_SOLVERS if name in installed]:
         reply = worker.run(_solve, *program, name, tracker.clock.remaining, size=cuts.nnz)

@@ -37,7 +37,7 @@ def solo_alternative(mdp: MDP, plan: Plan, options: BoundOptions, root: int) -> 
         np.empty(0),
     )
     laws = solo_laws(mdp, plan, options.alternatives, flat)
-    arena = Arena(graph, laws, plan.roots, zero, False, plan.tie_tol)
+    arena = Arena(graph, laws, plan.roots, zero, False, plan.tie_tol, plan.win_tol)
     found, _ = cheapest_along(
         arena, np.ones(1), Excursions(np.arange(2), zero, np.ones(1)), Clock()
     )
@@ -59,7 +59,7 @@ def witness_model(
     if isinstance(family, Bounded):
         atoms, weights = reward_atoms(mdp, np.arange(rewards.size))
         weights[triples] = certificate.rewards[listed]
-        shape = (*mdp.shape, -1)
+        atoms, shape = np.clip(atoms, family.low, family.high), (*mdp.shape, -1)
         arguments["R"] = np.clip(rewards, family.low, family.high)
         arguments["reward_family"] = dataclasses.replace(
             family, atoms=atoms.reshape(shape), weights=weights.reshape(shape)

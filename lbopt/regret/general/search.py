@@ -56,7 +56,7 @@ def cheapest_along(
         arena.laws,
         visits,
         classes,
-        arena.tie_tol,
+        arena.win_tol,
         *leads,
         *found[1:],
         costs,
@@ -116,7 +116,7 @@ def _descend_all(
     laws: Laws,
     visits: Array,
     classes: Array,
-    tie_tol: float,
+    win_tol: float,
     starts: Array,
     listed: Array,
     weights: Array,
@@ -132,7 +132,7 @@ def _descend_all(
     for e in range(part, len(costs), parts):
         first, last = starts[e], starts[e + 1]
         triples, tilts = listed[first:last], taus[first:last]
-        if not stop[0] and can_win(graph, laws, visits, triples, tie_tol, raised, q):
+        if not stop[0] and can_win(graph, laws, visits, triples, win_tol, raised, q):
             costs[e] = descend(
                 graph, laws, visits, classes, triples, weights[first:last], tilts, raised, q
             )[0]
