@@ -47,12 +47,18 @@ def backward_induction(model: ModelTables, dtype: type = np.float64) -> Inductio
     values, gaps = np.empty(model.shape[:2]), np.empty(model.shape)
     offsets: Array = np.zeros(model.horizon + 1, dtype)
     onward: Array = np.zeros(model.n_states, dtype)
+    ones: Array = np.ones(model.n_states, dtype)
     rewards, available = model.rewards, model.available
     everywhere = available[0].all() if model.stationary_dynamics else available.all()
     endless = not any(model.endings(h).nnz for h in range(model.transitions.n_layers))
     with np.errstate(over="ignore", invalid="ignore"):
         for stage in reversed(range(model.horizon)):
-            q = (model.moves(stage) @ onward).reshape(model.shape[1:])
+            q = model.moves(stage) @ onward
+            if dtype is not np.float64:
+                # A stored row sums to 1 only as nearly as float64 can.
+                totals = model.moves(stage) @ ones + model.endings(stage) @ ones
+                q /= np.where(totals > 0, totals, 1)
+            q = q.reshape(model.shape[1:])
             q += rewards[stage]
             if not everywhere:
                 q[~available[stage]] = -np.inf
@@ -63,8 +69,8 @@ def backward_induction(model: ModelTables, dtype: type = np.float64) -> Inductio
             gaps[stage] = np.repeat(onward, model.n_actions).reshape(q.shape) - q
             values[stage] = 0
             values[stage, acting] = best[acting] + offsets[stage + 1]
-            if endless and len(totals := best[acting] + offsets[stage + 1]):
-                offsets[stage] = np.clip(0, totals.min(), totals.max())
+            if endless and len(whole := best[acting] + offsets[stage + 1]):
+                offsets[stage] = np.clip(0, whole.min(), whole.max())
                 onward -= offsets[stage] - offsets[stage + 1]
     if not np.isfinite(values).all():
         raise ModelError("The optimal values overflow. Rescale the rewards.")

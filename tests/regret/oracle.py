@@ -52,6 +52,8 @@ def random_model(seed, *, hostile=False, max_nodes=7):
         )
         if mdp.reachable.sum() <= max_nodes:
             available = np.broadcast_to(available & ~terminal[:, None], R.shape)
+            # Rows are distributions: their sums' rounding must not pass for a gap.
+            P = P / P.sum(axis=3, keepdims=True, dtype=np.longdouble)
             return Dense(P * ~terminal, R, initial, available, sigma, mdp)
 
 
@@ -75,7 +77,9 @@ def all_policies(model):
         ):
             played = np.zeros((S, A))
             played[states, list(actions)] = mass[states]
-            for rest in extend(stage + 1, np.einsum("sa,sat->t", played, model.P[stage])):
+            for rest in extend(
+                stage + 1, np.einsum("sa,sat->t", played, model.P[stage].astype(float))
+            ):
                 yield [played, *rest]
 
     return np.array(list(extend(0, model.initial))).reshape(-1, H * S * A)

@@ -27,7 +27,8 @@ def assert_agrees(model, labels=None, dynamics=True, **options):
     assert result.lower <= cost * (1 + 1e-9)
     assert result.value == pytest.approx(cost, rel=2e-4)
     assert oracle.worst_ratio(result.allocation) <= 1 + 1e-9
-    assert oracle.gaps @ result.allocation.ravel() == pytest.approx(result.upper, rel=1e-9)
+    known_to = max(1e-9, model.mdp.plan().rounding)  # the precision of the least gap itself
+    assert oracle.gaps @ result.allocation.ravel() == pytest.approx(result.upper, rel=known_to)
     assert not dynamics or oracle.is_flow(result.allocation)
     assert lbopt.verify(model.mdp, result).ok
 
@@ -93,3 +94,14 @@ def test_provers_find_the_exact_worst_excursion(seed):
             )
         if graph.deterministic:
             assert worst_paths(graph, 2 * weights / worst).ratios[root] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("seed", [20357, 20795, 20815])
+def test_rounding_in_a_rows_sum_is_not_part_of_a_tiny_gap(seed):
+    assert_agrees(random_model(seed, hostile=True))
+
+
+@pytest.mark.parametrize("seed", [20822, 20845])
+def test_repairing_a_solvers_answer_does_not_feed_unlikely_nodes(seed):
+    result = lbopt.solve_lower_bound(random_model(seed, hostile=True).mdp, solver="CLARABEL")
+    assert result.status == "optimal"

@@ -13,12 +13,14 @@ def satisfying_cuts(problem: Problem, pool: Pool, allocation: Array) -> Array:
     """A flow at least as large that meets every cut of the pool, at little extra cost."""
     raised = np.maximum(allocation, 1e-300)
     ratios = pool.ratios(raised)
+    # Prices leave out how unlikely a node is, so scaling everything can be the cheaper repair.
+    scaled = problem.lifted(raised * ratios.max(initial=1))
     violated = np.flatnonzero(ratios > 1)
     order = violated[np.argsort(-ratios[violated])]
     cuts = pool.excursions
     limits = 1 / pool.margins[pool.roots]
     _raise(cuts.starts, cuts.triples, pool.entries, limits, order, problem.routes.price, raised)
-    return problem.lifted(raised)
+    return min(problem.lifted(raised), scaled, key=problem.cost)
 
 
 @kernel
