@@ -35,7 +35,7 @@ class Ladder:
         return self._clock.elapsed >= self._ended + self.seconds - CHEAP_SECONDS
 
     def climb(self, decide: Decide, slack: float, budget: int | None = None) -> Array | None:
-        """The first factor 1 + slack * 3^k at which each root is proved. None if time runs out."""
+        """The first of a rising series of factors that proves each root. None if time runs out."""
         began, base = self._clock.elapsed, 1 + slack
         factors, roots = np.ones(len(self.margins)), np.arange(len(self.margins))
         self._hard[:] = False
@@ -47,7 +47,7 @@ class Ladder:
             outcomes = decide(1 + slack, roots, self.budget if budget is None else budget)
             self._hard[roots[outcomes == UNDECIDED]] = True
             roots = roots[outcomes != HOLDS]
-            slack *= max(3, slack / 10)
+            slack *= max(3, slack / 1e4)
             if self._hard[roots].any() and self._clock.elapsed - began > CHEAP_SECONDS:
                 # Each failed rung costs a whole budget, so small steps are skipped.
                 slack = max(slack, 0.15 * max(0.2, self.margins[roots].mean() - 1))

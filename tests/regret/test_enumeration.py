@@ -10,7 +10,7 @@ from lbopt.proofs.regret import branching, gaussian
 from lbopt.proofs.regret.excursions import all_excursions
 from lbopt.proofs.regret.graph import split_roots
 from lbopt.proofs.regret.paths import worst_paths
-from lbopt.regret.gaussian import run
+from lbopt.regret.gaussian import factoring, run
 from tests import references
 from tests.regret.oracle import Enumeration, dense, random_model
 
@@ -105,3 +105,12 @@ def test_rounding_in_a_rows_sum_is_not_part_of_a_tiny_gap(seed):
 def test_repairing_a_solvers_answer_does_not_feed_unlikely_nodes(seed):
     result = lbopt.solve_lower_bound(random_model(seed, hostile=True).mdp, solver="CLARABEL")
     assert result.status == "optimal"
+
+
+@pytest.mark.parametrize("name", ["deep-sea-10", "garnet-S20-A3-H10-b2-seed0"])
+def test_the_master_without_a_factorisation(name, monkeypatch):
+    monkeypatch.setattr(factoring, "ALWAYS_CHEAP", 10)
+    monkeypatch.setattr(factoring, "MAX_OPERATIONS", 0)
+    result = lbopt.solve_lower_bound(references.model(name), time_limit=None)
+    assert (result.status, result.solver) == ("optimal", "newton")
+    assert result.value == pytest.approx(references.CASES[name]["value"], rel=1e-4)

@@ -84,12 +84,14 @@ def search(
     bounds, linear = np.empty((depths, widest)), np.empty(depths)
     mass, saved = np.empty(depths), np.empty(len(graph.target))
     for r, root in enumerate(roots):
+        if stop[0]:
+            break
         mass[:] = -1.0
         depth, tail[0], chosen[0], share = 0, 1, root, 1.0
         square[1], loss[1] = weights[root], graph.gap[root]
         for k in range(SEGMENTS + 1):
             rest[1, k] = below[root, k]
-        if not stop[0] and _best_split(SEGMENTS, math.sqrt(square[1]), rest[1]) <= loss[1]:
+        if _best_split(SEGMENTS, math.sqrt(square[1]), rest[1]) <= loss[1]:
             outcomes[r] = HOLDS
             continue
         capped, capped_below = capped_values(graph, weights, root, budget > QUICK_BUDGET, stop)

@@ -48,10 +48,12 @@ def _least_prices(graph: Graph, root: int, stop: Array) -> Array:
     mass, loss = np.zeros(nodes), np.zeros(nodes)
     for k, target in enumerate(order):
         prices[target] = graph.gap[root]
+        if stop[0]:
+            continue
         mass[:], loss[:] = 0.0, 0.0
         mass[target], rate = 1.0, 0.0
         # Dinkelbach's method: maximise mass - rate * loss, until no policy beats the rate.
-        for _ in range(0 if stop[0] else 30):
+        for _ in range(30):
             for node in order[:k][::-1]:
                 best = -np.inf
                 for i in range(graph.first[node], graph.first[node + 1]):

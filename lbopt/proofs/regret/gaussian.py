@@ -57,6 +57,8 @@ def decide_roots(
     graph: Graph, weights: Array, roots: Array, budget: int, clock: Clock
 ) -> tuple[Array, Excursions]:
     """Whether all excursions of each root meet their constraints, and some that do not."""
+    if not np.isfinite(weights).all():
+        return np.full(len(roots), UNDECIDED), joined()
 
     def begin(stop: Array) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
         tables = branching.tabulate(graph, weights, stop)

@@ -56,13 +56,14 @@ class NewtonMaster:
     patience = 60
     claim = None
 
-    def __init__(self, problem: Problem, start: Array, clock: Clock) -> None:
+    def __init__(self, problem: Problem, start: Array, uncovered: Array, clock: Clock) -> None:
         self._problem, self._clock = problem, clock
         self._allocation = start
         self._potential = np.zeros(problem.balance.shape[0])
         self._price = problem.routes.price
         # Keeps triples with nothing to learn away from 0, where relative steps cannot move them.
-        self._floor = self._price * (1e-10 * start) ** 2
+        # Triples in no cut stay near their start.
+        self._floor = self._price * (np.where(uncovered, 0.3, 1e-10) * start) ** 2
 
     def step(self, pool: Pool, accuracy: float) -> Point:
         """One update of the multipliers, aiming at the given relative accuracy."""
@@ -106,7 +107,7 @@ class NewtonMaster:
         starts, columns, values, own = _stiff_rows(
             *_cuts(pool), allocation, np.sqrt(curvatures) / sums, diagonal
         )
-        projection = Projection(problem.balance, allocation, diagonal + own)
+        projection = Projection(problem, allocation, diagonal + own, self._clock)
 
         direction = np.zeros_like(gradient)
         residual, search, absorbed = projection.split(-gradient)

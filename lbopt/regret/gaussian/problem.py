@@ -11,6 +11,7 @@ from lbopt.base.arrays import Array, pointers
 from lbopt.proofs.regret.excursions import NO_EXCURSIONS, Excursions, joined
 from lbopt.proofs.regret.graph import Graph
 from lbopt.proofs.regret.paths import WorstPaths
+from lbopt.regret.gaussian import factoring
 from lbopt.regret.routing import Routes, find_routes, lifted, rebalanced
 
 NEW_ENTRIES = 1_500_000
@@ -34,6 +35,10 @@ class Problem:
     @cached_property
     def balance(self) -> sparse.csr_array:
         return self.graph.balance() if self.dynamics else self.graph.balance()[:0]
+
+    @cached_property
+    def factors_cheaply(self) -> bool:
+        return factoring.factors_cheaply(self.balance, self.graph.stage)
 
     @cached_property
     def longest(self) -> int:
@@ -108,6 +113,12 @@ class Pool:
         """C, with one row for each cut. It shares the pool's memory."""
         starts, triples, _ = self.excursions
         return sparse.csr_array((self.entries, triples, starts), (len(self.roots), len(self._keys)))
+
+    @property
+    def uncovered(self) -> Array:
+        """The unknown triples that are in no cut. Only very large graphs start with any."""
+        listed = np.bincount(self.excursions.triples, minlength=len(self._keys))
+        return (listed == 0) & (self._problem.variance > 0)
 
     def ratios(self, allocation: Array) -> Array:
         """Each cut's left side, times its root's margin. The master keeps these at most 1."""

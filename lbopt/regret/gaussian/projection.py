@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from lbopt.base.arrays import Array
 from lbopt.base.clock import Clock
+from lbopt.regret.gaussian.factoring import solver_for
 from lbopt.regret.gaussian.problem import Problem
 
 POTENTIAL_STEPS = 5
@@ -14,10 +14,9 @@ POTENTIAL_STEPS = 5
 class Projection:
     """Relative steps z that keep an allocation's flow balanced, in a diagonal metric."""
 
-    def __init__(self, balance: sparse.csr_array, allocation: Array, diagonal: Array) -> None:
-        self._root = np.sqrt(diagonal)
-        self._factors = None
-        if not balance.shape[0]:
+    def __init__(self, problem: Problem, allocation: Array, diagonal: Array, clock: Clock) -> None:
+        balance, self._root, self._flows = problem.balance, np.sqrt(diagonal), problem.dynamics
+        if not self._flows:
             return
         data = balance.data * (allocation / self._root)[balance.indices]
         self._norms = np.sqrt(np.add.reduceat(data**2, balance.indptr[:-1]))
@@ -26,18 +25,13 @@ class Projection:
         self._columns = self._rows.T
         normal = self._rows @ self._columns
         normal.setdiag(1 + 1e-13)
-        self._factors = splu(
-            normal.T,
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            options={"SymmetricMode": True},
-        )
+        self._solve = solver_for(normal, problem.factors_cheaply, clock)
 
     def split(self, residual: Array) -> tuple[Array, Array, Array]:
         """What is left of a residual, the step that it asks for, and the potential absorbed."""
         scaled, absorbed = residual / self._root, np.empty(0)
-        if self._factors is not None:
-            absorbed = self._factors.solve(self._rows @ scaled)
+        if self._flows:
+            absorbed = self._solve(self._rows @ scaled)
             scaled = scaled - self._columns @ absorbed
             absorbed /= self._norms
         return scaled * self._root, scaled / self._root, absorbed
@@ -63,13 +57,17 @@ def best_potential(
     barrier = 0.03 * accuracy * cost * spend / spend.sum()
     slack = np.maximum(gap - balance.T @ potential, (demand / flow + barrier) / flow)
     for attempt in range(POTENTIAL_STEPS):
+        if clock.expired:
+            break
         pull = demand / flow + barrier
         gradient = (gap - balance.T @ potential) * flow - pull
-        _, step, absorbed = Projection(balance, flow, slack * flow + demand / flow).split(-gradient)
+        _, step, absorbed = Projection(problem, flow, slack * flow + demand / flow, clock).split(
+            -gradient
+        )
         potential = potential - absorbed
         reduced = gap - balance.T @ potential
         infeasibility = np.maximum(-reduced, 0) @ flow
-        if (attempt and infeasibility < 0.02 * accuracy * cost) or clock.expired:
+        if attempt and infeasibility < 0.02 * accuracy * cost:
             break
         flow = moved(problem, flow, step)
         slack = np.maximum(reduced, np.maximum(0.2 * slack, 0.3 * (demand / flow + barrier) / flow))

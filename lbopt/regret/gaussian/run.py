@@ -58,15 +58,12 @@ class GaussianRun:
         """Improve the tracker's bracket, and say why the run stopped short, if it did."""
         problem, tracker = self._problem, self._tracker
         typical = problem.true_variance[problem.true_variance > 0].min()
-        guess = np.maximum(problem.variance, 1e-3 * typical) / problem.routes.price**2
+        # Far below what any cut asks for, so that meeting the cuts decides the start.
+        guess = 1e-4 * np.maximum(problem.variance, 1e-3 * typical) / problem.routes.price**2
+        if self._pool.excursions.size:
+            guess[self._pool.uncovered] *= 2e4 * problem.longest  # enough for any path
         if start is not None:
-            guess = np.maximum(start.flat[self._graph.flat], 1e-9 * guess)
-        elif self._pool.excursions.size:
-            guess = guess * np.min(
-                self._pool.matrix.max(axis=0).toarray() / guess,
-                initial=1,
-                where=problem.variance > 0,
-            ).clip(1e-6, 1e-2)
+            guess = np.maximum(start.flat[self._graph.flat], 1e-5 * guess)
         guess = satisfying_cuts(problem, self._pool, guess)
         with self._clock.phase("proof"):
             self._prove(guess, 1.0, budget=0)
@@ -77,7 +74,7 @@ class GaussianRun:
                 return self._iterate(
                     ConicMaster(problem, guess, self._options.solver, worker, tracker)
                 )
-            reason = self._iterate(NewtonMaster(problem, guess, self._clock))
+            reason = self._iterate(NewtonMaster(problem, guess, self._pool.uncovered, self._clock))
             if not tracker.finished:
                 reason = self._iterate(ConicMaster(problem, guess, "CLARABEL", worker, tracker))
             return reason
@@ -90,7 +87,10 @@ class GaussianRun:
         mean = None
         while not tracker.finished:
             with clock.phase("master"):
-                point = master.step(pool, accuracy)
+                try:
+                    point = master.step(pool, accuracy)
+                except np.linalg.LinAlgError:
+                    point = None
                 if point is None:
                     return "solver_failed"
                 if master.claim is not None:

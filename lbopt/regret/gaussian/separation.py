@@ -55,7 +55,9 @@ class LocalSearch:
     def around(self, leads: Excursions, weights: Array, limits: Array) -> Excursions:
         """Climb from each lead, and from the lead with one of its actions changed."""
         graph = self._problem.graph
-        count = max(1, WORK // (4 * SWEEPS * len(weights) * max(1, leads.size)))
+        climbs = max(2, WORK // (4 * SWEEPS * len(weights)))
+        leads = leads.select(self._random.permutation(leads.size)[:climbs])
+        count = climbs // leads.size
         copies = leads.select(np.repeat(np.arange(leads.size), min(count, len(leads.triples))))
         entry = self._random.integers(copies.starts[:-1], copies.starts[1:])
         entry = entry[graph.node[copies.triples[entry]] >= 0]
