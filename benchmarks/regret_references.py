@@ -102,7 +102,7 @@ def main():
     for mdp, kind in (
         (lbopt.instances.deep_sea(size=12), "rewards"),
         (warm, "rewards"),
-        (warm, "same-support"),
+        (lbopt.instances.garnet(), "same-support"),
     ):
         solve("warm-up", mdp, show=False, alternatives=kind, tol=0.3, time_limit=None)
     for name in sys.argv[1:] or parts:

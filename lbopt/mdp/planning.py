@@ -100,7 +100,11 @@ def _read_ties(
     support, roots = tied, ~tied & model.available
     if not visited.all():
         support, roots = support & visited[:, :, None], roots & visited[:, :, None]
-    amplification = np.divide(sizes.summed, gaps, out=np.zeros(model.shape), where=roots).max()
+    amplification = 0.0
+    for stage in range(model.horizon):  # A stage at a time stays in the processor's cache.
+        summed = sizes.summed if isinstance(sizes.summed, float) else sizes.summed[stage]
+        ratios = summed / np.where(roots[stage], gaps[stage], np.inf)
+        amplification = max(amplification, ratios.max())
     rounded = tied & (gaps > 0)
     largest_tie = float(gaps[rounded & support].max(initial=0))
     gaps[rounded | ~model.available] = 0

@@ -17,6 +17,8 @@ from lbopt.proofs.regret.branching import HOLDS, UNDECIDED
 Decide = Callable[[float, Array, int], Array]
 
 CHEAP_SECONDS = 0.3
+# Budgets stop growing here even with no time limit, so that the verifier can repeat the proof.
+LONGEST_CLIMB = 10.0
 LARGEST_SLACK = 1e100
 LARGEST_BUDGET = 10**9
 
@@ -66,7 +68,8 @@ class Ladder:
             self.margins[self._hard] = np.maximum(self.margins, wanted)[self._hard]
         costs = prices * (1 - 1 / self.margins)
         settled = prices @ np.where(self._hard, self._excess - 1, 0) <= 0.3 * costs.sum()
-        if settled and costs.sum() > allowance and self.seconds < self._clock.remaining / 6:
+        affordable = self.seconds < min(self._clock.remaining / 6, LONGEST_CLIMB)
+        if settled and costs.sum() > allowance and affordable:
             self.budget = min(4 * self.budget, LARGEST_BUDGET)
             costly = costs > 0.3 * costs.sum() / np.count_nonzero(costs)
             self.margins[costly] = 1 + (self.margins[costly] - 1) * 0.4

@@ -16,7 +16,8 @@ def solve_gaussian(
     variance = variances(mdp)
     with tracker.clock.phase("reduce"):
         demand = np.zeros(mdp.shape)
-        np.divide(2 * variance, np.square(plan.gaps), out=demand, where=plan.roots)
+        for stage, roots in enumerate(plan.roots):
+            demand[stage] = 2 * variance[stage] / np.where(roots, plan.gaps[stage], np.inf) ** 2
         none = np.empty(0, np.int64)
         certificate = ExcursionCertificate(
             tie_tol=plan.tie_tol,
