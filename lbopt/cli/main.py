@@ -1,7 +1,6 @@
 """Parse the command line and report errors."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -48,10 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         return arguments.run(arguments)
-    except BrokenPipeError:
-        # The reader, such as `head`, has left; keep Python's last flush from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except (LboptError, OSError) as error:
         print(f"lbopt: error: {error}", file=sys.stderr)
         return BAD_INPUT

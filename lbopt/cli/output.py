@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 import sys
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -50,7 +51,11 @@ def show(text: object, data: Any, *, as_json: bool) -> None:
     text = json.dumps(plain(data), allow_nan=False) if as_json else str(text)
     # A name that the console's encoding lacks must not cost the user the answer.
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Files that the command was to write still are.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def plain(data: Any) -> Any:

@@ -14,6 +14,7 @@ from lbopt.base.arrays import Array, frozen
 from lbopt.base.bracket import Bracket
 from lbopt.base.clock import Clock
 from lbopt.base.errors import LimitError, ModelError
+from lbopt.base.interrupts import interruptible
 from lbopt.base.progress import ProgressLine
 from lbopt.base.report import Report
 from lbopt.base.table import Table
@@ -165,6 +166,7 @@ def read_episodes(mdp: MDP, episodes: Any) -> int:
     return episodes
 
 
+@interruptible()
 def estimate(
     mdp: MDP,
     process: Process,

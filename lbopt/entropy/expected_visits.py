@@ -7,6 +7,7 @@ from typing import Any
 from lbopt.base import checks
 from lbopt.base.clock import Clock
 from lbopt.base.errors import OptionError, SolverError
+from lbopt.base.interrupts import interruptible
 from lbopt.convex import backends
 from lbopt.entropy import conic, newton
 from lbopt.entropy.incumbent import Incumbent
@@ -25,6 +26,7 @@ QUICK_NEWTON_WORK = 1e7
 MAX_FALLBACK_COLUMNS = 300_000
 
 
+@interruptible()
 def solve_max_entropy(
     mdp: MDP,
     *,

@@ -7,6 +7,7 @@ from lbopt.base import checks
 from lbopt.base.arrays import frozen
 from lbopt.base.clock import Clock
 from lbopt.base.errors import OptionError
+from lbopt.base.interrupts import interruptible
 from lbopt.entropy.single_trial_result import SingleTrialResult
 from lbopt.entropy.single_trial_run import Run
 from lbopt.mdp.model import MDP, require_model
@@ -21,6 +22,7 @@ from lbopt.proofs.entropy.deadline import OutOfTime
 DEFAULT_MAX_NODES = 30_000_000
 
 
+@interruptible()
 def solve_single_trial(
     mdp: MDP,
     *,

@@ -11,6 +11,7 @@ from scipy.special import entr
 from lbopt.base import checks
 from lbopt.base.arrays import Array, frozen
 from lbopt.base.clock import Clock
+from lbopt.base.interrupts import interruptible
 from lbopt.base.progress import ProgressLine
 from lbopt.entropy.evaluation import DEFAULT_EPISODES, Evaluation, estimate, read_episodes
 from lbopt.entropy.sampling import Simulator
@@ -65,6 +66,7 @@ class TracePolicy(Policy):
         return Agent(choose, len(self.weights), None)
 
 
+@interruptible()
 def train_trace_policy(
     mdp: MDP,
     *,

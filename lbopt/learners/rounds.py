@@ -10,6 +10,7 @@ import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.clock import Clock
+from lbopt.base.interrupts import interruptible
 from lbopt.base.progress import ProgressLine
 from lbopt.base.threads import run_stoppable
 
@@ -38,6 +39,7 @@ def log_spaced(episodes: int, count: int) -> Array:
     return np.unique(np.rint(np.geomspace(episodes, 1, count)).astype(np.int64))
 
 
+@interruptible()
 def play_rounds(
     runs: Sequence[Run], gaps: Array, checkpoints: Array, workers: int | None, clock: Clock
 ) -> Record:

@@ -1,8 +1,8 @@
 """The bound with and without the dynamics constraint, beside the simpler expressions."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -123,21 +123,22 @@ def compare(
 
     The options are those of `solve_lower_bound`. `time_limit` is for each of the two solves.
     """
-    full, relaxed = (
-        solve_lower_bound(
-            mdp,
-            alpha=alpha,
-            dynamics_constraint=dynamics,
-            alternatives=alternatives,
-            tied=tied,
-            method=method,
-            solver=solver,
-            tol=tol,
-            time_limit=time_limit,
-            tie_tol=tie_tol,
-        )
-        for dynamics in (True, False)
+    solve = partial(
+        solve_lower_bound,
+        mdp,
+        alpha=alpha,
+        alternatives=alternatives,
+        tied=tied,
+        method=method,
+        solver=solver,
+        tol=tol,
+        tie_tol=tie_tol,
     )
+    full = solve(time_limit=time_limit)
+    stopped = full.status == "interrupted"
+    relaxed = solve(dynamics_constraint=False, time_limit=0 if stopped else time_limit)
+    if stopped and relaxed.status == "time_limit":
+        relaxed = replace(relaxed, status="interrupted")
     checking = max(60.0, full.options.time_limit)
     first, second = (verify(mdp, result, time_limit=checking) for result in (full, relaxed))
     return Comparison(with_dynamics=full, without_dynamics=relaxed, verifications=(first, second))

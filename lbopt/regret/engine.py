@@ -8,6 +8,7 @@ import numpy as np
 from lbopt.base.arrays import Array, frozen
 from lbopt.base.clock import Clock
 from lbopt.base.errors import ModelError
+from lbopt.base.interrupts import interruptible
 from lbopt.base.progress import ProgressLine
 from lbopt.convex import backends
 from lbopt.mdp.model import MDP
@@ -44,7 +45,7 @@ def bracket_bound(
     with clock.phase("plan"):
         plan = mdp.plan(tie_tol=options.tie_tol)
         quadratic = is_quadratic(mdp, options)
-        warnings = model_warnings(mdp, plan, quadratic and options.alternatives == "rewards")
+        warnings = model_warnings(mdp, plan)
     scale = 1 - options.alpha
     with ProgressLine() as line:
         tracker = Tracker(plan, options, clock, line)
@@ -87,6 +88,7 @@ def bracket_bound(
     )
 
 
+@interruptible()
 def _run(
     mdp: MDP,
     plan: Plan,

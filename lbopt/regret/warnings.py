@@ -11,14 +11,14 @@ NEAR_TIE = 1000
 LARGE_SHARE = 0.01
 
 
-def model_warnings(mdp: MDP, plan: Plan, quadratic: bool) -> list[str]:
+def model_warnings(mdp: MDP, plan: Plan) -> list[str]:
     notes = list(mdp.warnings)
     if not assumption_1_holds(mdp, plan):
         notes.append(
             "Assumption 1 fails: optimal policies differ in their state distributions. The bound "
             "is still valid, with the optimal support taken over all of them."
         )
-    if mdp.reward_follows_successor and not quadratic:
+    if mdp.reward_follows_successor:
         notes.append(
             "In the source, rewards depend on the successor. This bounds the model in which the "
             "two are independent, and not that environment."

@@ -86,3 +86,10 @@ def test_import_and_help_load_nothing_heavy():
         "assert not {'cvxpy', 'numba', 'matplotlib', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_reader_that_leaves_does_not_cost_the_saved_result(tmp_path):
+    command = [sys.executable, "-m", "lbopt", "bound", "bandit:means=1,0", "--output", "proof.json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and (tmp_path / "proof.json").exists()

@@ -24,6 +24,11 @@ SOLVES = {
     "gaussian": lambda: lbopt.solve_lower_bound(robot()),
     "comparison": lambda: lbopt.compare(robot()),
     "bernoulli": lambda: lbopt.solve_lower_bound(lbopt.load(MODELS / "bandit.yaml")),
+    "excursions": lambda: lbopt.solve_lower_bound(lbopt.instances.binary_tree()),
+    "witnesses": lambda: lbopt.solve_lower_bound(
+        lbopt.instances.garnet(states=4, horizon=3, seed=1), alternatives="same-support"
+    ),
+    "leak": lambda: lbopt.solve_lower_bound(lbopt.instances.binary_tree(), alternatives="all"),
     "max_entropy": lambda: lbopt.solve_max_entropy(
         robot(), constraints=[lbopt.entropy.StateConstraint("low", at_most=0.1)]
     ),

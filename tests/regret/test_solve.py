@@ -103,6 +103,18 @@ def test_ctrl_c_keeps_the_best_bracket(monkeypatch):
     assert lbopt.verify(mdp, result).ok
 
 
+def test_ctrl_c_ends_a_whole_comparison(monkeypatch):
+    calls = []
+
+    def interrupted(*_):
+        calls.append(1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(NewtonMaster, "step", interrupted)
+    both = lbopt.compare(references.model("garnet-S6-A2-H5-b2-seed1"))
+    assert both.ok and both.without_dynamics.status == "interrupted" and len(calls) == 1
+
+
 def test_a_failing_back_end_keeps_a_true_bracket(monkeypatch):
     monkeypatch.setattr(backends, "solve", lambda *_, **__: "solver_error")
     result = lbopt.solve_lower_bound(TREE, solver="SCS")

@@ -7,6 +7,7 @@ import numpy as np
 from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
 from lbopt.base.clock import Clock
+from lbopt.base.interrupts import interruptible
 from lbopt.mdp.model import MDP
 from lbopt.mdp.planning import Plan
 from lbopt.proofs.regret import gaussian, general
@@ -50,6 +51,7 @@ class ClosestSearch:
         root = self._arena.graph.flat[self._witness.excursions.roots[0]]
         return witness_model(self._mdp, self._plan, self._options, certificate, 0), int(root)
 
+    @interruptible()
     def run(self, clock: Clock) -> str:
         """Narrow the bracket, and say why the search stopped."""
         try:
