@@ -11,6 +11,7 @@ from lbopt.proofs.regret.excursions import all_excursions
 from lbopt.proofs.regret.graph import split_roots
 from lbopt.proofs.regret.paths import worst_paths
 from lbopt.regret.gaussian import factoring, run
+from lbopt.regret.gaussian.newton import NewtonMaster
 from tests import references
 from tests.regret.oracle import Enumeration, dense, random_model
 
@@ -114,3 +115,16 @@ def test_the_master_without_a_factorisation(name, monkeypatch):
     result = lbopt.solve_lower_bound(references.model(name), time_limit=None)
     assert (result.status, result.solver) == ("optimal", "newton")
     assert result.value == pytest.approx(references.CASES[name]["value"], rel=1e-4)
+
+
+def test_a_listed_pool_that_lost_cuts_proves_nothing(monkeypatch):
+    step = NewtonMaster.step
+
+    def forgetful(master, pool, accuracy):
+        pool.keep(np.arange(len(pool.weights)) < max(1, len(pool.weights) // 2))
+        return step(master, pool, accuracy)
+
+    monkeypatch.setattr(NewtonMaster, "step", forgetful)
+    mdp = lbopt.instances.binary_tree(depth=3, actions=2, epsilon=0.1)
+    result = lbopt.solve_lower_bound(mdp, time_limit=None)
+    assert result.lower <= 220 <= result.upper and lbopt.verify(mdp, result).ok

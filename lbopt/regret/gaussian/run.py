@@ -50,9 +50,14 @@ class GaussianRun:
         self._ladder = Ladder(self._pool.margins, FIRST_BUDGET, self._clock)
         self._search = LocalSearch(self._problem)
         listed = all_excursions(graph, ENUMERATED_ENTRIES)
-        self._complete = listed is not None
         self._by_paths = graph.deterministic
         self._pool.add(listed or cheapest_paths(self._problem))
+        self._all_cuts = None if listed is None else self._pool.excursions.size
+
+    @property
+    def _complete(self) -> bool:
+        """Whether the pool holds every excursion. A master may drop some of a listed pool."""
+        return self._pool.excursions.size == self._all_cuts
 
     def run(self, start: Array | None) -> str:
         """Improve the tracker's bracket, and say why the run stopped short, if it did."""
