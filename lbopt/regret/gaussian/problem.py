@@ -74,8 +74,8 @@ class Pool:
         self.entries, self.weights = np.empty(0), np.empty(0)
         self.roots, self._hashes = np.empty(0, np.int64), np.empty(0, np.int64)
 
-    def add(self, found: Excursions) -> int:
-        """Add the excursions that are new and constrain something, and count them."""
+    def add(self, found: Excursions) -> None:
+        """Add the excursions that are new and constrain something."""
         hashes, rows = np.unique(found.sums(self._keys[found.triples]), return_index=True)
         fresh = ~np.isin(hashes, self._hashes, assume_unique=True)
         found, hashes = found.select(rows[fresh]), hashes[fresh]
@@ -88,7 +88,6 @@ class Pool:
         self.roots = self.excursions.roots
         if not useful.all():
             self.keep(np.concatenate([np.ones(len(self.roots) - found.size, bool), useful]))
-        return int(useful.sum())
 
     def add_worst(self, paths: WorstPaths, triples: Array) -> None:
         """Add the worst path through each of the triples, or through the worst of them."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lbopt.base.arrays import Array
+from lbopt.base.arrays import Array, pointers
 from lbopt.base.kernel import kernel
 from lbopt.proofs.regret.excursions import Excursions, followed, joined, trace
 from lbopt.proofs.regret.graph import Graph
@@ -24,8 +24,13 @@ def cheapest_paths(problem: Problem) -> Excursions:
     while (column >= 0).any():
         columns.append(column)
         column = parent[column]
+    return followed(graph, *_as_paths(columns))
+
+
+def _as_paths(columns: list[Array]) -> tuple[Array, Array]:
+    """Starts and triples, from the steps of backward walks that hold -1 once past their root."""
     table = np.column_stack(columns[::-1])
-    return followed(graph, np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0])
+    return pointers((table >= 0).sum(axis=1)), table[table >= 0]
 
 
 class LocalSearch:
@@ -79,8 +84,7 @@ class LocalSearch:
             cheapest = self._random.random(len(column)) < greed
             parent = np.where(cheapest, self._problem.routes.parent[node], entering.indices[edge])
             column = np.where(node < 0, -1, parent)
-        table = np.column_stack(columns[::-1])
-        return np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0]
+        return _as_paths(columns)
 
 
 @kernel

@@ -35,7 +35,7 @@ def solve_gaussian(
         return "stalled"
     if options.method == "decoupled" or tracker.finished:
         return "relaxation"
-    # Loaded only now, so that a closed form needs no compiled loop.
+    # Loaded only now, so that a closed form does not pay for importing the search.
     from lbopt.regret.gaussian.run import GaussianRun
 
     return GaussianRun(mdp, plan, options, graph, demand * lone, tracker).run(start)
