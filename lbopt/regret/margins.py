@@ -41,8 +41,8 @@ SKIP_PART, SMALL_MARGIN = 0.15, 0.2
 MARGIN_GROWTH = 4
 # A part of the margins' cost that is worth acting on. Costly margins keep SHRINK of their excess.
 NOTABLE, SHRINK = 0.3, 0.4
-# The part of `tol` that margins may use, and of the master's own doubt that a first try allows.
-TOL_PART, DOUBT_PART = 0.3, 0.3
+# The part of the master's own doubt that a first try allows.
+DOUBT_PART = 0.3
 # Margins blur the lower side, so none is set until that has settled, or has had this much work.
 SETTLING_WORK = 10.0
 

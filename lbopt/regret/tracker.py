@@ -15,6 +15,8 @@ from lbopt.certificates.regret import no_excursions, no_witnesses
 Allocator = Callable[[], Array]
 # Closing a little early leaves room for the rounding of the completed allocation's cost.
 CLOSING_PART = 0.999
+# The part of `tol` that margins may use.
+TOL_PART = 0.3
 # A round makes headway if it narrows the bracket to this part. Patience is low past a quarter.
 HEADWAY, LOW_PATIENCE = 0.97, 0.75
 
@@ -39,6 +41,11 @@ class Tracker(BestBracket[Any, Allocator | None]):
     def bracket(self) -> Bracket:
         """At the user's alpha, and widened for rounding."""
         return Bracket(self.lower * self.down, self.upper * self.up)
+
+    @property
+    def allowance(self) -> float:
+        """What a master's doubt may cost, and so may the margins."""
+        return TOL_PART * self._tol * self.lower
 
     @property
     def closed(self) -> bool:

@@ -63,7 +63,7 @@ def test_breeding_and_a_back_end_reach_what_listing_does(case, monkeypatch):
     monkeypatch.setattr(search, "all_excursions", lambda *_: None)
     # With no proof to point at what is missing, the search must find it all.
     with monkeypatch.context() as patch:
-        patch.setattr(run.GeneralRun, "_prove", lambda *_, **__: False)
+        patch.setattr(run.UpperSide, "prove_quickly", lambda *_: np.inf)
         patch.setattr(run.GeneralRun, "_narrow", lambda *_: True)
         bred = lbopt.solve_lower_bound(mdp, **options)
     assert (listed.status, listed.solver, bred.solver) == ("optimal", "CLARABEL", "interior")

@@ -6,8 +6,11 @@ import pytest
 import lbopt
 from lbopt.base.clock import Clock
 from lbopt.bounding.excursions import all_excursions, followed
-from lbopt.bounding.gaussian import branching, heaviest, pairs, proof
+from lbopt.bounding.gaussian import branching, proof
 from lbopt.bounding.graph import split_roots
+from lbopt.bounding.meeting import roots
+from lbopt.bounding.meeting.pairs import table_shape
+from lbopt.bounding.meeting.search import Task, estimate_operations, search_heaviest
 from lbopt.bounding.outcomes import HOLDS, VIOLATED
 from lbopt.regret.gaussian.run import GaussianRun
 
@@ -53,13 +56,12 @@ def near_misses(seed):
 
 def tabulated(graph, weights):
     useful = branching.tabulate(graph, weights, GO).useful
-    shape, padding = pairs.table_shape(graph, weights), pairs.rounding_factor(graph)
-    table = pairs.tabulate_pairs(graph, shape, weights * padding, useful, GO)
-    return graph, pairs.Pairs(shape, weights * padding, padding, table), useful
+    shape = table_shape(graph, weights, graph.gap[: graph.n_roots].min())
+    return (roots.gaussian_spread(graph, shape, weights, useful, Clock()),)
 
 
-def searched(*given, hand=0, hands=1, rising=False):
-    return heaviest.search_heaviest(*given, heaviest.Task(10**12, hand, hands, rising), GO)
+def searched(*given, **task):
+    return search_heaviest(*given, Task(10**12, **task), GO)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -67,7 +69,7 @@ def test_each_search_finds_the_exact_worst_excursion(seed):
     for graph, weights, root, outcome in near_misses(seed):
         tables, given = branching.tabulate(graph, weights, GO), tabulated(graph, weights)
         assert branching.search(graph, tables, np.array([root]), 10**8, GO)[0] == outcome
-        factor, _, _, worst = searched(*given, root)
+        factor, _, _, _, worst = searched(*given, root)
         assert (factor == 1, len(worst) == 0) == (outcome == HOLDS,) * 2
         if outcome == VIOLATED:
             assert ratios(graph, weights, followed(graph, [0, len(worst)], worst)) > 1
@@ -77,8 +79,9 @@ def test_each_search_finds_the_exact_worst_excursion(seed):
 
 @pytest.mark.parametrize("seed", range(0, 24, 3))
 def test_the_race_agrees_when_every_search_is_long(seed, monkeypatch):
-    for name, value in (("QUICK_STEPS", 1), ("FIRST_STEPS", 2), ("LONG_SEARCH", 0)):
-        monkeypatch.setattr(proof, name, value)
+    monkeypatch.setattr(proof, "QUICK_STEPS", 1)
+    monkeypatch.setattr(proof, "FIRST_STEPS", 2)
+    monkeypatch.setattr(roots, "LONG_SEARCH", 0)
     for graph, weights, root, outcome in near_misses(seed):
         assert proof.decide(graph, weights, np.array([root]), 10**8, Clock()).outcomes == outcome
 
@@ -92,14 +95,15 @@ def test_the_hands_and_the_estimate_cover_the_tree():
     mdp = lbopt.MDP(P.transpose(1, 0, 2), R, horizon=4, initial=0)
     graph, _ = split_roots(mdp, mdp.plan(), mdp.available)
     # With no help from the table, the whole tree is searched.
-    graph, known, useful = tabulated(graph, np.full(len(graph.gap), 1e-12))
-    given = graph, known._replace(table=np.full_like(known.table, 1e30)), np.ones_like(useful), 0
+    (spread,) = tabulated(graph, np.full(len(graph.gap), 1e-12))
+    pairs = spread.pairs._replace(table=np.full_like(spread.pairs.table, 1e30))
+    given = spread._replace(pairs=pairs, useful=np.ones_like(spread.useful)), 0
     whole = searched(*given, hand=0, hands=1)[1]
     hands = [searched(*given, hand=k, hands=3)[1] for k in range(3)]
     top = searched(*given, hand=3, hands=3)[1]  # It is dealt nothing.
     assert sum(hands) - 2 * top == whole > max(hands)
-    assert heaviest.estimate_operations(*given, 10**7, GO)[1] == whole
-    assert heaviest.estimate_operations(*given, 200, GO)[0] == pytest.approx(whole, rel=0.3)
+    assert estimate_operations(*given, 10**7, GO)[1] == whole
+    assert estimate_operations(*given, 200, GO)[0] == pytest.approx(whole, rel=0.3)
 
 
 @pytest.mark.parametrize("seed", [49, 346])
@@ -112,8 +116,8 @@ def test_hands_whose_factors_rise_apart_still_cover_every_branch(seed):
     graph, _ = split_roots(mdp, mdp.plan(), mdp.available)
     weights = random.lognormal(0, 0.1, len(graph.gap)) * 10 * graph.gap[0] ** 2
     weights[: graph.n_roots] = 1e-2 * graph.gap[0] ** 2
-    worst = searched(*tabulated(graph, weights), 0, rising=True).worst
-    weights *= 1.05 / ratios(graph, weights, followed(graph, [0, len(worst)], worst))[0]
+    met = followed(graph, *searched(*tabulated(graph, weights), 0, rising=True)[3:])
+    weights *= 1.05 / ratios(graph, weights, met).max()
     given = (*tabulated(graph, weights), 0)
     assert max(searched(*given, hand=k, hands=4, rising=True).factor for k in range(4)) >= 1.05
 

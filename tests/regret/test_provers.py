@@ -10,13 +10,14 @@ import lbopt
 from lbopt.base.clock import Clock
 from lbopt.bounding.excursions import all_excursions, joined
 from lbopt.bounding.general.branching import search
-from lbopt.bounding.general.heaviest import reaches, search_heaviest
+from lbopt.bounding.general.heaviest import search_heaviest
 from lbopt.bounding.general.listing import Odometer, decide_listed
 from lbopt.bounding.general.rise_limits import rise_limits
 from lbopt.bounding.general.rooms import ExactRooms
 from lbopt.bounding.general.search_space import build_space
 from lbopt.bounding.general.tables import tabulate
 from lbopt.bounding.outcomes import HOLDS
+from lbopt.bounding.reaches import reaches
 from lbopt.certificates.options import BoundOptions
 from lbopt.certificates.question import pose
 from lbopt.regret.general.search import cheapest_along

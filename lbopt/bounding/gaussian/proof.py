@@ -4,7 +4,6 @@ Deciding stage by stage is best where losses are large or mass stays together. D
 heaviest node first is best where mass spreads at little loss.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -12,19 +11,15 @@ import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.clock import Clock
-from lbopt.base.threads import core_count, run_stoppable
+from lbopt.base.threads import run_stoppable
 from lbopt.bounding.excursions import Excursions, followed, joined
 from lbopt.bounding.gaussian import branching
 from lbopt.bounding.gaussian.branching import QUICK_STEPS
-from lbopt.bounding.gaussian.heaviest import Finding, Task, estimate_operations, search_heaviest
-from lbopt.bounding.gaussian.pairs import (
-    Pairs,
-    rounding_factor,
-    table_operations,
-    table_shape,
-    tabulate_pairs,
-)
 from lbopt.bounding.graph import Graph
+from lbopt.bounding.meeting.bound import Spread
+from lbopt.bounding.meeting.pairs import table_operations, table_shape
+from lbopt.bounding.meeting.roots import NOTHING, gaussian_spread, search_root
+from lbopt.bounding.meeting.search import Finding, Task
 from lbopt.bounding.outcomes import HOLDS, UNDECIDED, VIOLATED
 
 # The work of one step of the search by stages, and the operations of the other that equal it.
@@ -36,13 +31,8 @@ LEAST_GROWTH = 1.5
 # The search that lags gets this part of the steps, in case its start was misleading.
 LAGGARD_PART = 1 / 16
 BY_STAGE, BY_MASS = 0, 1
-# A search by mass with this many operations is sized up first, by a sample of this many branches
-# for each operation, and is then split for the threads. A hand may take more than its part.
-LONG_SEARCH, SAMPLE_RATE, WIDEST_SAMPLE = 30_000_000, 2e-6, 2000
-HANDS, HAND_PART = 4, 0.35
 # Keeps the count of operations within 64 bits.
 MOST_STEPS = 10**16
-NOTHING = Finding(np.inf, 0, 0.0, np.empty(0, np.int64))
 
 
 class Decision(NamedTuple):
@@ -77,7 +67,7 @@ class _Race:
     ) -> None:
         self._graph, self._uncertainty, self._roots, self._clock = graph, uncertainty, roots, clock
         self._solving = solving
-        self._pairs: Pairs | None = None
+        self._spread: Spread | None = None
         # For each root and search: the steps of its last try, and the part covered per step.
         self._tried, self._pace = np.zeros((len(roots), 2), int), np.zeros((len(roots), 2))
 
@@ -93,14 +83,14 @@ class _Race:
                 break
             steps = max(FIRST_STEPS, STEP_GROWTH * steps)
             steps = most if most < 2 * steps else steps
-            if self._pairs is None and steps > FIRST_STEPS:
+            if self._spread is None and steps > FIRST_STEPS:
                 spent += self._tabulate_pairs(steps * len(hard))
             answers = run_stoppable([partial(self._attempt, int(r), steps) for r in hard], clock)
-            for r, (factor, operations, _, worst) in zip(hard, answers, strict=True):
+            for r, (factor, operations, _, starts, worst) in zip(hard, answers, strict=True):
                 factors[r], spent = factor, spent + operations // STEP_OPERATIONS
                 if len(worst):
                     outcomes[r] = VIOLATED
-                    found.append(followed(graph, np.array([0, len(worst)]), worst))
+                    found.append(followed(graph, starts, worst))
                 elif factor == 1:
                     outcomes[r] = HOLDS
         return Decision(outcomes, joined(*found), factors, STEP_WORK * spent)
@@ -112,29 +102,27 @@ class _Race:
 
     def _tabulate_pairs(self, affordable: int) -> int:
         """Build the table unless it takes more steps than this, and return those that it took."""
-        graph, shape = self._graph, table_shape(self._graph, self._uncertainty)
+        graph = self._graph
+        shape = table_shape(graph, self._uncertainty, graph.gap[: graph.n_roots].min())
         if shape is None:
             return 0
         steps = table_operations(graph, shape) // (2 * STEP_OPERATIONS)
         if steps > affordable:
             return 0
-        padding = rounding_factor(graph)
-        raised = self._uncertainty * padding
-        job = partial(tabulate_pairs, graph, shape, raised, self._tables.useful)
-        (table,) = run_stoppable([job], self._clock)
-        if not self._clock.expired:
-            self._pairs = Pairs(shape, raised, padding, table)
+        self._spread = gaussian_spread(
+            graph, shape, self._uncertainty, self._tables.useful, self._clock
+        )
         return steps
 
     def _attempt(self, r: int, steps: int, stop: Array) -> Finding:
         tried, pace = self._tried[r], self._pace[r]
         plan = [(BY_STAGE, steps)]
-        if self._pairs is not None:
+        if self._spread is not None:
             leader = BY_MASS if not tried[BY_MASS] else int(pace.argmax())
             plan = [(leader, steps), (1 - leader, int(LAGGARD_PART * steps))]
         finding, spent = NOTHING, 0
         for search, allowed in plan:
-            if finding.factor == np.inf and not len(finding.worst) and allowed > tried[search]:
+            if finding.factor == np.inf and not len(finding.triples) and allowed > tried[search]:
                 method = self._by_mass if search == BY_MASS else self._by_stage
                 finding = method(self._roots[r], allowed, stop)
                 tried[search], pace[search] = allowed, finding.covered / allowed
@@ -142,26 +130,13 @@ class _Race:
         return finding._replace(operations=spent)
 
     def _by_stage(self, root: int, steps: int, stop: Array) -> Finding:
-        outcomes, taken, covered, _, worst = branching.search(
+        outcomes, taken, covered, *worst = branching.search(
             self._graph, self._tables, np.array([root]), steps, stop
         )
         operations = STEP_OPERATIONS * (taken + len(self._graph.gap))
-        return Finding(1.0 if outcomes[0] == HOLDS else np.inf, operations, covered, worst)
+        return Finding(1.0 if outcomes[0] == HOLDS else np.inf, operations, covered, *worst)
 
     def _by_mass(self, root: int, steps: int, stop: Array) -> Finding:
-        """A long search that would not end within its steps is not begun."""
-        assert self._pairs is not None
-        given = (self._graph, self._pairs, self._tables.useful, root)
-        allowed = steps * STEP_OPERATIONS
-        if allowed < LONG_SEARCH:
-            return search_heaviest(*given, Task(allowed, 0, 1, self._solving), stop)
-        width = min(WIDEST_SAMPLE, 1 + int(SAMPLE_RATE * allowed))
-        needed, spent = estimate_operations(*given, width, stop)
-        if needed > allowed:
-            return NOTHING._replace(operations=spent, covered=allowed / needed)
-        tasks = [Task(int(HAND_PART * allowed), k, HANDS, self._solving) for k in range(HANDS)]
-        with ThreadPoolExecutor(min(core_count(), HANDS)) as threads:
-            hands = list(threads.map(lambda task: search_heaviest(*given, task, stop), tasks))
-        worst = max(hands, key=lambda hand: (len(hand.worst) > 0, hand.factor)).worst
-        factors, operations, covered, _ = zip(*hands, strict=True)
-        return Finding(max(factors), spent + sum(operations), min(covered), worst)
+        assert self._spread is not None
+        task = Task(steps * STEP_OPERATIONS, rising=self._solving)
+        return search_root(self._spread, root, task, stop)

@@ -1,6 +1,7 @@
 """Decide one root: the curves rule out most excursions, and the rest are taken one by one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,21 @@ from lbopt.bounding.general.branching import search
 from lbopt.bounding.general.descent import Observed
 from lbopt.bounding.general.heaviest import search_heaviest
 from lbopt.bounding.general.listing import Odometer, decide_listed
+from lbopt.bounding.general.meeting import Meeting
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.bounding.general.tables import Tables
+from lbopt.bounding.meeting.roots import LONG_SEARCH, search_root
+from lbopt.bounding.meeting.search import Task
 from lbopt.bounding.outcomes import DOUBTFUL, HOLDS, NO_STEP_LIMIT, UNDECIDED, VIOLATED
 
 # Each search starts with these steps, and starts again with this many times as many.
 FIRST_STEPS, STEP_GROWTH = 250, 4
+# The operations of the search by meeting that take as long as a step of the others.
+STEP_OPERATIONS = 700
+# It may begin what seems to need this many turns, and take this many times that.
+AHEAD, SPARE = 16, 8
+# These keep its count of operations within 64 bits, and its list of leaves in memory.
+MOST_STEPS, MOST_LEAVES = 10**15, 20_000
 
 # (the most leaves, the most steps) -> whether it ended, and its leaves as starts and triples
 Search = Callable[[int, int], tuple[bool, Array, Array]]
@@ -49,22 +59,25 @@ class Answer(NamedTuple):
 class Decision:
     """No search is best on all models, so they take turns with ever more steps."""
 
-    def __init__(self, shared: Shared, root: int, stop: Array) -> None:
-        self._shared, self._root, self._stop = shared, root, stop
+    def __init__(self, shared: Shared, root: int) -> None:
+        self._shared, self._root, self._stop = shared, root, np.zeros(1, dtype=bool)
         self._graph, self._known = shared.observed.graph, bool(shared.observed.laws.pinned.all())
         self._lead: Answer | None = None  # an excursion that the curves cannot rule out
-        self._listing_steps = 0.0
+        self._listing_steps, self._steps = 0.0, 0
 
-    def run(self, max_steps: int) -> Answer:
-        tables, steps, searches = self._shared.tables, 0, [self._by_stage]
+    def run(self, max_steps: int, meeting: Meeting | None, stop: Array) -> Answer:
+        """A later call with more steps goes on from where this one ended."""
+        tables, searches, self._stop = self._shared.tables, [self._by_stage], stop
         if not (np.isfinite(tables.corners).all() and np.isfinite(tables.below).all()):
             return self._list_all([np.array([self._root])], max_steps)[0]
         if self._shared.reach is not None:
             searches.append(self._by_mass)
-        while steps < max_steps and not self._stop[0]:
-            steps = min(max(FIRST_STEPS, STEP_GROWTH * steps), max_steps)
+        if meeting is not None:
+            searches.append(partial(self._by_meeting, meeting, max_steps))
+        while self._steps < max_steps and not self._stop[0]:
+            self._steps = min(max(FIRST_STEPS, STEP_GROWTH * self._steps), max_steps)
             for branch in searches:
-                if (answer := self._attempt(branch, steps)) is not None:
+                if (answer := self._attempt(branch, self._steps)) is not None:
                     return answer
         return self._lead or Answer(UNDECIDED)
 
@@ -76,6 +89,18 @@ class Decision:
         assert self._shared.reach is not None
         given = (self._graph, self._shared.tables, self._shared.reach, self._root)
         return search_heaviest(*given, max_leaves, steps, self._stop)
+
+    def _by_meeting(
+        self, meeting: Meeting, max_steps: int, max_leaves: int, steps: int
+    ) -> tuple[bool, Array, Array]:
+        """It can tell how long it will take, so a long search may go far ahead of its turn."""
+        allowed, needing = steps, 1.0
+        if STEP_OPERATIONS * steps * AHEAD >= LONG_SEARCH:
+            allowed = min(max_steps, steps * AHEAD * SPARE, MOST_STEPS)
+            needing = min(1.0, steps * AHEAD / allowed)
+        task = Task(STEP_OPERATIONS * allowed, leaves=min(max_leaves, MOST_LEAVES) - 1)
+        found = search_root(meeting.spread, self._root, task, self._stop, needing)
+        return found.factor == 1, found.starts, meeting.triples[found.triples]
 
     def _attempt(self, branch: Search, steps: int) -> Answer | None:
         """None if more steps could help."""

@@ -19,8 +19,6 @@ from lbopt.bounding.general.rise_limits import CELLS
 from lbopt.bounding.general.tables import FLATTEST, MOST_ENTRIES, SUM_ROUNDING, Tables
 from lbopt.bounding.graph import Graph
 
-# The table of reaches has a row and a column for each node.
-MOST_NODES = 1500
 # The known flow is left at least this part of the budget, when t is chosen.
 LEAST_SHARE = 0.1
 # Any t gives a true bound, so it is sought only roughly, by factors that grow and then bisect.
@@ -38,24 +36,6 @@ class State(NamedTuple):
     order: Ints  # the nodes with a known flow, in stage order
     corner: Ints  # for each triple, where ψ was last attained with the known flow
     far_corner: Ints  # and with the loose mass too
-
-
-@kernel
-def reaches(graph: Graph) -> Array:
-    """(nodes, nodes): the most probability with which one node leads to another."""
-    nodes = len(graph.stage)
-    table, row = np.zeros((nodes, nodes)), np.empty(nodes)
-    for node in range(nodes - 1, -1, -1):
-        for i in range(graph.first[node], graph.first[node + 1]):
-            row[:] = 0.0
-            for edge in range(graph.edges[i], graph.edges[i + 1]):
-                target, chance = graph.target[edge], graph.probability[edge] * (1 + SUM_ROUNDING)
-                row[target] += chance
-                for later in range(target + 1, nodes):
-                    row[later] += chance * table[target, later]
-            for later in range(node + 1, nodes):
-                table[node, later] = max(table[node, later], row[later])
-    return table
 
 
 @borrowing

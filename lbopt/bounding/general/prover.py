@@ -9,16 +9,19 @@ from lbopt.base.clock import Clock
 from lbopt.base.threads import run_stoppable
 from lbopt.bounding.excursions import Excursions, joined
 from lbopt.bounding.general.decision import Answer, Decision, Limits, Shared
-from lbopt.bounding.general.heaviest import MOST_NODES, reaches
+from lbopt.bounding.general.meeting import Meeting, TrueFlow
 from lbopt.bounding.general.rise_limits import rise_limits, root_rooms
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.bounding.general.tables import tabulate
 from lbopt.bounding.outcomes import DOUBTFUL, HOLDS, UNDECIDED, VIOLATED
+from lbopt.bounding.reaches import MOST_NODES, reaches
 from lbopt.bounding.tied.prover import TiedProver
 
 # A Gaussian mean with less than this of visits times σ² could rise further than a saturated tilt
 # takes it, so it counts as never observed.
 LEAST_OBSERVED = 1e-100
+# A search with no more steps than this is not worth a table of pairs.
+UNTABULATED_STEPS = 4_000
 
 
 class Prover:
@@ -72,14 +75,43 @@ class Prover:
         outcomes[lost] = DOUBTFUL
         hard, found = np.flatnonzero(outcomes == UNDECIDED), []
         if max_steps and len(hard) and not clock.expired:
-            decide = partial(_decide, self._shared(visits, limits), max_steps)
-            answers = run_stoppable([partial(decide, root) for root in roots[hard]], clock)
+            answers = self._answers(self._shared(visits, limits), roots[hard], max_steps)
             for at, (outcome, triples, occupancy) in zip(hard, answers, strict=True):
                 outcomes[at] = outcome
                 if len(triples):
                     found.append(Excursions(np.array([0, len(triples)]), triples, occupancy))
         space.rooms.doubtful.update(space.graph.flat[roots[outcomes == DOUBTFUL]].tolist())
         return outcomes, joined(*found)
+
+    def _answers(self, shared: Shared, roots: Array, max_steps: int) -> list[Answer]:
+        """The table of pairs is built only for roots that short searches leave open."""
+        decisions, clock = [Decision(shared, root) for root in roots], self._clock
+        first = min(max_steps, UNTABULATED_STEPS) if self._true_flow else max_steps
+        answers = run_stoppable([partial(each.run, first, None) for each in decisions], clock)
+        hard = [at for at, answer in enumerate(answers) if answer.outcome == UNDECIDED]
+        if hard and first < max_steps and self._true_flow and not clock.expired:
+            meeting = self._true_flow.meeting(shared.tables, clock)
+            jobs = [partial(decisions[at].run, max_steps, meeting) for at in hard]
+            for at, answer in zip(hard, run_stoppable(jobs, clock), strict=True):
+                answers[at] = answer
+        return answers
+
+    @property
+    def curves_are_tight(self) -> bool:
+        """Whether the search by meeting applies, and can fail only for want of steps."""
+        return not self._space.tied and self._space.laws.pinned.all() and bool(self._true_flow)
+
+    def meeting(self, allocation: Array) -> Meeting | None:
+        """What the search by meeting needs for these visits, or None where it does not apply."""
+        if self._space.tied or not self._true_flow or self.unobserved(allocation).any():
+            return None
+        visits = np.minimum(allocation, np.finfo(float).max)
+        tables = self._shared(visits, self._limits(visits, np.empty(0, np.int64))).tables
+        return self._true_flow.meeting(tables, self._clock)
+
+    @cached_property
+    def _true_flow(self) -> TrueFlow | None:
+        return None if self._reach is None else TrueFlow.of(self._space.lowered)
 
     def _limits(self, counts: Array, roots: Array) -> Limits:
         job = partial(rise_limits, self._space.lowered, self._space.laws, counts, roots)
@@ -120,7 +152,3 @@ class Prover:
         place = of_node[space.graph.node] + 1
         pairs = np.unique(space.classes * (place.max() + 1) + place)
         return np.bincount(pairs // (place.max() + 1))[space.classes]
-
-
-def _decide(shared: Shared, max_steps: int, root: int, stop: Array) -> Answer:
-    return Decision(shared, root, stop).run(max_steps)

@@ -25,7 +25,7 @@ from lbopt.regret.gaussian.newton import NewtonMaster
 from lbopt.regret.gaussian.problem import Point, Pool, Problem
 from lbopt.regret.gaussian.repair import satisfying_cuts
 from lbopt.regret.gaussian.shaping import Shaping
-from lbopt.regret.margins import DOUBT_PART, SHRINK, TOL_PART, Margins
+from lbopt.regret.margins import DOUBT_PART, SHRINK, Margins
 from lbopt.regret.routing import merged, spread_down
 from lbopt.regret.separation import LocalSearch, cheapest_paths
 from lbopt.regret.tracker import Patience, Tracker
@@ -267,7 +267,7 @@ class GaussianRun:
             factors[roots] = factor * decision.factors
             return np.where(decision.factors < np.inf, HOLDS, decision.outcomes)
 
-        allowance = TOL_PART * self._options.tol * tracker.lower
+        allowance = tracker.allowance
         slack = max(slack, min(1.0, allowance / max(problem.cost(allocation), 1e-300)), LEAST_SLACK)
         if self._shaping.budget and self._probe_fails(allocation, slack):
             return False

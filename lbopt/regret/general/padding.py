@@ -1,55 +1,66 @@
 """Extra visits below the roots, which make the proof easy at little cost.
 
 The general prover is loosest at triples with few visits, since an alternative can change those
-wholly. Their error goes as 1/√η, and they are also the cheapest to visit more. So each gets
-`level` times √η more, where a root's margin would raise all of its visits alike.
+wholly. They are also the cheapest to visit more, where a root's margin would raise all of its
+visits alike.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from lbopt.base.arrays import Array
-from lbopt.regret.flows import Flows
+from lbopt.regret.general.relaxation import Setting
+from lbopt.regret.routing import spread_down
 
+# Extra visits go as one of these powers of the visits, and this part of their cost in proportion.
+POWERS, PROPORTIONAL_PART = (0.5, 0.0), 0.1
 # The first padding costs this part of what the proof wastes without any.
 FIRST_PART = 0.15
-# Other levels are tried by this factor, this often, and a tightening keeps this part of the level.
-FACTOR, TRIES, SHRINK = 2.5, 4, 0.6
+# Other costs are tried by this factor, this often.
+FACTOR, TRIES = 2.5, 4
 
 
-class Padding:
-    def __init__(self, flows: Flows, paid: Array) -> None:
-        self.level, self._flows, self._inside = 0.0, flows, paid & (flows.graph.node >= 0)
+class Padding(NamedTuple):
+    cost: float = 0.0
+    power: float = POWERS[0]
 
-    def applied(self, allocation: Array) -> Array:
-        if not self.level:
-            return allocation
-        return self._flows.lifted(allocation + self.level * self._inside * np.sqrt(allocation))
+    def applied(self, setting: Setting, visits: Array, roots: Array | None = None) -> Array:
+        """With extra visits below the roots of a mask, or of all."""
+        if not self.cost:
+            return visits
+        flows, graph, below = setting.flows, setting.space.graph, setting.paid
+        if roots is not None:
+            below = below & (spread_down(graph, 1.0 + roots) > 1)
+        paid = np.where(below, visits, 0.0)
+        shaped = np.where(below & (graph.node >= 0), paid**self.power, 0.0)
+        for shape, part in (shaped, 1 - PROPORTIONAL_PART), (paid, PROPORTIONAL_PART):
+            flow = flows.lifted(shape)
+            if 0 < (unit := flows.cost(flow)) < np.inf:
+                visits = visits + flow * (part * self.cost / unit)
+        return visits
 
-    def cost(self, allocation: Array) -> float:
-        return self._flows.cost(self.applied(allocation)) - self._flows.cost(allocation)
 
-    def tune(self, allocation: Array, proved_cost: Callable[[], float], allowance: float) -> None:
-        """Choose the level at which a proof of the padded allocation costs least."""
-        costs = {0.0: proved_cost()}
-        waste = costs[0.0] - self._flows.cost(allocation)
-        self.level = 1.0
-        if not (allowance < waste < np.inf and (unit := self.cost(allocation)) > 0):
-            self.level = 0.0
-            return
-        first = self.level = FIRST_PART * waste / unit
-        costs[first] = proved_cost()
-        factor = FACTOR if costs[first] < costs[0.0] else 1 / FACTOR
-        for attempt in range(TRIES):
-            last, self.level = self.level, self.level * factor
-            if self._flows.cost(self.applied(allocation)) < min(costs.values()):
-                costs[self.level] = proved_cost()
-            if costs.get(self.level, np.inf) >= costs[last]:
-                if attempt or factor < 1:
-                    break
-                self.level, factor = first, 1 / FACTOR
-        self.level = min(costs, key=costs.__getitem__)
-
-    def shrink(self) -> None:
-        self.level *= SHRINK
+def tuned_padding(proved_cost: Callable[[Padding], float], plain: float, ample: float) -> Padding:
+    """The one with which a proof costs least. `plain` is the cost of the bare allocation, and a
+    proof that wastes no more than `ample` needs none.
+    """
+    costs = {Padding(): proved_cost(Padding())}
+    if not ample < (waste := costs[Padding()] - plain) < np.inf:
+        return Padding()
+    firsts = [Padding(FIRST_PART * waste, power) for power in POWERS]
+    costs |= {padding: proved_cost(padding) for padding in firsts}
+    first = last = min(firsts, key=costs.__getitem__)
+    factor = FACTOR if costs[first] < costs[Padding()] else 1 / FACTOR
+    for attempt in range(TRIES):
+        padding = last._replace(cost=last.cost * factor)
+        if plain + padding.cost < min(costs.values()):
+            costs[padding] = proved_cost(padding)
+        if costs.get(padding, np.inf) < costs[last]:
+            last = padding
+        elif attempt or factor < 1:
+            break
+        else:
+            factor = 1 / FACTOR
+    return min(costs, key=costs.__getitem__)

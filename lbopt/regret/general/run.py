@@ -1,13 +1,11 @@
 """Close the bracket: settle the lower side, and then alternate the proof and its margins."""
 
 from copy import copy
-from functools import partial
 
 import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
-from lbopt.bounding.excursions import Excursions, joined
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.bounding.general.witnesses import are_alternatives, read_changes, weighted_bound
 from lbopt.bounding.provers import prover_for
@@ -16,30 +14,26 @@ from lbopt.convex.worker import Worker
 from lbopt.regret.flows import Flows
 from lbopt.regret.general.certificate import certificate_of
 from lbopt.regret.general.master import Master
-from lbopt.regret.general.padding import Padding
-from lbopt.regret.general.relaxation import Relaxation, Setting, scaled
+from lbopt.regret.general.relaxation import BOUNDING_ROUNDS, Relaxation, Setting
 from lbopt.regret.general.search import proposer_for
-from lbopt.regret.margins import DOUBT_PART, TOL_PART, Margins
-from lbopt.regret.routing import merged
+from lbopt.regret.general.upper import UpperSide
+from lbopt.regret.margins import DOUBT_PART
 from lbopt.regret.tracker import Patience, Tracker
 
-# The steps of a root's first full proof, and of the quick ones that give early upper sides.
-FIRST_STEPS, QUICK_STEPS = 4_000, 500
-# The work of one step, and the steps of the proofs that choose the padding.
-STEP_WORK, TUNING_STEPS = 5e-6, 1_000
-# Those proofs start with this slack, and a few times that is not worth padding for.
-TUNING_SLACK = 0.003
-# A quick proof has fewer steps where they would pass this, times the roots and the nodes.
-QUICK_WORK = 100_000
 # A quick proof comes once the doubt is this part of the cost. One also comes each time the rounds
 # double, while the upper side is this many times the cost.
 EARLY_DOUBT, FAR = 0.1, 3
+# But only if growing as much as the last would leave at most this part of the upper side. Its
+# slack starts at this part of the last one's.
+QUICK_GAIN, LAST_SLACK_PART = 0.6, 0.3
 # Tied visits are scaled as a whole, so a proof that fails is wasted. It aims to keep this part of
 # the upper side's excess, and no less.
 TIED_AIM = 0.3
 # The lower side has settled after this many rounds in which a search that may miss leaves no
 # doubt, or in which it hardly rises, or in all.
 CALM_ROUNDS, PLATEAU, SETTLING_ROUNDS = 3, 9, 48
+# While the bracket is wide, a rise of this part is hardly one.
+LEAST_RISE = 3e-4
 # Rounds without headway, after which something must change.
 PATIENCE = 40
 # Where rounding is in doubt and the master is not, a run ends after this many vain proofs.
@@ -53,12 +47,6 @@ BRACKET_PART, ROUNDS_PER_PROOF = 0.1, 8
 WIDE, ENDLESS = 0.01, 1e6
 # Margins that have stopped making headway keep this part of their excess, and are tried again.
 RETRY_PART = 0.8
-# Witnesses overshoot, so no proof succeeds with less slack than this.
-LEAST_SLACK = 1e-6
-# Without dynamics, triples that cost nothing get this many times the visits of any other.
-FREE_VISITS = 1e8
-# The verifier repeats the proof on slightly different numbers; this keeps it clear of the edge.
-SAFETY = 1 + 1e-6
 # Beside a tiny gap the witnesses' sums lose digits, and the exact check would find a little less.
 CAUTION = 1 - 1e-8
 # A certificate leaves out the lightest witnesses, whose weight is this part of the master's
@@ -79,7 +67,6 @@ class GeneralRun:
         self._lone = enough
         self._base = Bracket(*(float(np.vdot(question.costs, x)) for x in (needed, enough)))
         self._prover = prover_for(space, self._clock)
-        self._margins = Margins(np.ones(space.graph.n_roots), FIRST_STEPS, self._clock, STEP_WORK)
 
     def run(self, start: Array | None) -> str:
         """Improve the tracker's bracket, and say why the run stopped short, if it did."""
@@ -88,7 +75,8 @@ class GeneralRun:
             return STALLED
         with Worker(self._clock) as worker:
             self._setting = self._set_up(worker)
-            self._padding = Padding(self._setting.flows, self._setting.paid)
+            given = (self._prover, self._tracker, self._lone, self._typical)
+            self._upper = UpperSide(self._setting, *given)
             plain = self._begin(start)
             return STALLED if self._settle(plain) and self._narrow(plain) else SOLVER_FAILED
 
@@ -115,77 +103,106 @@ class GeneralRun:
         plain.search(guess, wide=True)
         if not plain.pool.size and setting.proposer.listed is not None:
             # No alternative was found, but the proof may have to cover a doubtful one.
-            self._prove(plain, 1.0, quick=True)
+            self._upper.prove_quickly(plain, 1.0)
             plain.best = 0 * guess
-        self._prove(plain, 1.0 if start is None else self._options.tol / 4, quick=True)
+        self._upper.prove_quickly(plain, 1.0 if start is None else self._options.tol / 4)
         return plain
 
     def _settle(self, plain: Relaxation) -> bool:
         """Work on the lower side alone, but for quick proofs. False if the solvers fail."""
-        early = bred = self._setting.proposer.listed is None
-        calm, floors = 0, []
-        while not self._tracker.finished and plain.rounds < SETTLING_ROUNDS:
-            if not self._advance(plain, self._allowance):
+        tracker, early, calm, floors, growth = self._tracker, self._bred, 0, [], 0.0
+        while not tracker.finished and plain.rounds < SETTLING_ROUNDS:
+            if not self._advance(plain, tracker.allowance):
                 return False
-            calm = calm + 1 if plain.doubt <= self._allowance else 0
+            calm = calm + 1 if plain.doubt <= tracker.allowance else 0
             floors.append(plain.floor)
-            level = len(floors) > PLATEAU and plain.floor <= floors[-1 - PLATEAU] + self._allowance
-            if calm >= (CALM_ROUNDS if bred else 1) or level:
+            wide = tracker.bracket.width > EARLY_DOUBT
+            rise = max(tracker.allowance, LEAST_RISE * tracker.lower if wide else 0.0)
+            level = len(floors) > PLATEAU and plain.floor <= floors[-1 - PLATEAU] + rise
+            if calm >= (CALM_ROUNDS if self._bred else 1) or level:
                 break
             near, doubled = plain.doubt <= EARLY_DOUBT * plain.cost, plain.rounds.bit_count() == 1
-            if (early and near) or (bred and doubled and 1 + self._excess(plain) > FAR):
-                early = early and not near
-                self._prove(plain, EARLY_DOUBT, quick=True)
+            proved = 1 + self._upper.excess(plain)
+            due = (early and near) or (self._bred and doubled and proved > FAR)
+            if due and ((early and near) or growth <= QUICK_GAIN * proved):
+                slack = (
+                    EARLY_DOUBT if near else max(EARLY_DOUBT, LAST_SLACK_PART * min(growth, FAR))
+                )
+                growth, early = self._upper.prove_quickly(plain, slack), early and not near
         return True
 
     def _narrow(self, plain: Relaxation) -> bool:
         """Prove, and refit the allocation to the margins and to what the proofs have found."""
         tracker, strict, patience = self._tracker, plain, Patience(PATIENCE)
-        bred = self._setting.proposer.listed is None
-        if bred and not self._space.tied and not tracker.finished:
-            slack = DOUBT_PART * plain.doubt / (plain.cost or 1)
-            trial = partial(self._offer_upper, plain.best, max(slack, TUNING_SLACK), TUNING_STEPS)
-            self._padding.tune(plain.best, lambda: trial()[0], 3 * TUNING_SLACK * plain.cost)
+        if self._bred and not self._space.tied:
+            if not self._prove_at_length(plain):
+                return False
+            if not tracker.finished:
+                self._upper.tune_padding(plain)
         vain = 0
         while not tracker.finished:
-            before, slack = tracker.bracket, DOUBT_PART * strict.doubt / (strict.cost or 1)
-            if bred and self._space.tied:
-                slack = max(slack, min(1.0, TIED_AIM * self._excess(strict)))
-            if self._prove(strict, slack, also=plain):
+            before = tracker.bracket
+            if self._upper.prove(strict, plain, self._slack(strict)):
                 strict = self._with_margins(strict)
                 patience.renew()
-            elif self._space.rooms.doubtful and strict.doubt <= self._allowance:
+            elif self._space.rooms.doubtful and strict.doubt <= tracker.allowance:
                 vain = vain + 1 if tracker.bracket == before else 0
-                if vain >= VAIN_PROOFS:
-                    return True
-            for _ in range(ROUNDS_PER_PROOF):
-                if tracker.finished:
-                    return True
-                gap = tracker.upper - tracker.lower
-                if patience.run_out(gap):
-                    if not self._try_again():
-                        return True
-                    strict = self._with_margins(strict) if strict is not plain else plain
-                    patience.renew()
-                enough = self._allowance
-                if strict is not plain or patience.low:
-                    enough = max(enough, BRACKET_PART * gap)
-                if not self._advance(strict, enough):
-                    return False
-                if strict.doubt <= enough:
-                    break
-            unsettled = strict is not plain and plain.doubt > self._allowance
-            if unsettled and not self._advance(plain, self._allowance):
-                return False
+            self._estimate(plain)
+            refitted = self._refit(strict, plain, patience) if vain < VAIN_PROOFS else STALLED
+            if not isinstance(refitted, Relaxation):
+                return refitted == STALLED
+            strict = refitted
         return True
 
-    def _excess(self, relaxation: Relaxation) -> float:
-        """By what part the proved allocation costs more than the relaxation's best."""
-        return (self._tracker.upper - self._base.upper) / (relaxation.cost or np.inf) - 1
+    def _slack(self, strict: Relaxation) -> float:
+        slack = DOUBT_PART * strict.doubt / (strict.cost or 1)
+        if self._bred and self._space.tied:
+            return max(slack, min(1.0, TIED_AIM * self._upper.excess(strict)))
+        return slack
+
+    def _prove_at_length(self, plain: Relaxation) -> bool:
+        """Go on with long proofs while they pay. False if the solvers fail."""
+        tracker = self._tracker
+        while tracker.bracket.width > WIDE and not tracker.finished:
+            if not self._upper.prove_at_length(plain):
+                break
+            for _ in range(BOUNDING_ROUNDS):
+                if not (tracker.finished or self._advance(plain, tracker.allowance)):
+                    return False
+        return True
+
+    def _refit(self, strict: Relaxation, plain: Relaxation, patience: Patience) -> Relaxation | str:
+        """The relaxation with margins once it is worth a proof, or why the run must stop."""
+        tracker = self._tracker
+        for _ in range(ROUNDS_PER_PROOF):
+            if tracker.finished:
+                return STALLED
+            gap = tracker.upper - tracker.lower
+            if patience.run_out(gap):
+                if not self._try_again():
+                    return STALLED
+                strict = self._with_margins(strict) if strict is not plain else plain
+                patience.renew()
+            enough = tracker.allowance
+            if strict is not plain or patience.low:
+                enough = max(enough, BRACKET_PART * gap)
+            if not self._advance(strict, enough):
+                return SOLVER_FAILED
+            if strict.doubt <= enough:
+                break
+        unsettled = strict is not plain and plain.doubt > tracker.allowance
+        return (
+            SOLVER_FAILED if unsettled and not self._advance(plain, tracker.allowance) else strict
+        )
+
+    @property
+    def _bred(self) -> bool:
+        """Whether the excursions are too many to list, so that the search may miss some."""
+        return self._setting.proposer.listed is None
 
     def _with_margins(self, relaxation: Relaxation) -> Relaxation:
         strict = copy(relaxation)
-        strict.demands, strict.floor = self._margins.factors.copy(), 0.0
+        strict.demands, strict.floor = self._upper.margins.factors.copy(), 0.0
         strict.best = strict.meeting(strict.best)
         return strict
 
@@ -198,13 +215,8 @@ class GeneralRun:
             # A vertex may have the last digits that an interior point lacks.
             master.interior = False
             return True
-        self._margins.factors[:] = 1 + RETRY_PART * (self._margins.factors - 1)
+        self._upper.margins.factors[:] = 1 + RETRY_PART * (self._upper.margins.factors - 1)
         return wide and self._clock.limit < ENDLESS
-
-    @property
-    def _allowance(self) -> float:
-        """What the master's doubt may cost, and so may the margins."""
-        return TOL_PART * self._options.tol * self._tracker.lower
 
     def _advance(self, relaxation: Relaxation, enough: float) -> bool:
         if not relaxation.advance(enough):
@@ -232,57 +244,3 @@ class GeneralRun:
             wins = are_alternatives(question, changes, len(rows), self._clock)
             value = weighted_bound(question, changes, weights[rows] * wins, self._space.lone)
         self._tracker.offer_lower(self._base.lower + value * CAUTION, certificate)
-
-    def _prove(
-        self,
-        relaxation: Relaxation,
-        slack: float,
-        *,
-        quick: bool = False,
-        also: Relaxation | None = None,
-    ) -> bool:
-        """Offer an upper side near the best allocation. True if the margins have changed.
-
-        The alternatives that stand in the way go to the relaxation, and `also` to another.
-        """
-        allocation, graph = relaxation.best, self._graph
-        slack = max(slack, min(1.0, self._allowance / (relaxation.cost or 1)), LEAST_SLACK)
-        steps = min(QUICK_STEPS, QUICK_WORK // (graph.n_roots * (graph.n_nodes + 1)))
-        cost, leads = self._offer_upper(allocation, slack, steps if quick else None)
-        if cost == np.inf or self._tracker.finished:
-            return False
-        known = relaxation.root_ratios(allocation)
-        relaxation.separate(allocation, leads)
-        if also is not None and also is not relaxation:
-            also.separate(also.best, leads)
-        self._estimate(also or relaxation)
-        if quick:
-            return False
-        spent = self._padding.cost(allocation)
-        changed = self._margins.adapt(known, relaxation.prices, self._allowance, spent)
-        if self._margins.tightened:
-            self._padding.shrink()
-        return changed
-
-    def _offer_upper(
-        self, allocation: Array, slack: float, max_steps: int | None
-    ) -> tuple[float, Excursions]:
-        """The cost at which the padded allocation is proved, and leads to what stood in the way."""
-        setting, leads = self._setting, []
-        plenty = FREE_VISITS * max(allocation.max(), self._typical[setting.free].max(initial=0))
-        visits = np.where(setting.free, plenty, self._padding.applied(allocation))
-
-        def decide(factor: float, roots: Array, steps: int) -> Array:
-            outcomes, violated = self._prover.decide_roots(visits * factor, roots, steps)
-            leads.append(violated)
-            return outcomes
-
-        with self._clock.phase("proof"):
-            factors = self._margins.prove(decide, slack, max_steps)
-        if factors is None:
-            self._clock.keep_to()
-            return np.inf, joined()
-        proved = scaled(setting, visits, factors) * SAFETY
-        cost, build = setting.flows.cost(proved), partial(merged, self._lone, self._graph, proved)
-        self._tracker.offer_upper(self._base.upper + cost, build)
-        return cost, joined(*leads)

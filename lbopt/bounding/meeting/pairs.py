@@ -14,13 +14,14 @@ import numpy as np
 from lbopt.base.arrays import Array, pointers
 from lbopt.base.compiling.types import Flags, Floats, Floats2, Ints
 from lbopt.base.kernel import kernel
-from lbopt.bounding.gaussian.linear_bound import PADDING
 from lbopt.bounding.graph import Graph
 
-# Prices rise by this factor, up to a multiple of the largest gap.
-PRICE_STEP, TOP_PRICE = 1.15, 16
+# The rounding of one operation, with room to spare.
+PADDING = 1e-15
+# Prices rise by this factor, up to a multiple of the largest gap, and span at most this ratio.
+PRICE_STEP, TOP_PRICE, PRICE_RANGE = 1.04, 4, 2000
 # A large graph gets fewer prices, so that the table takes at most 160 MB.
-FEWEST_PRICES, MOST_PRICES, MAX_ENTRIES = 8, 64, 20_000_000
+FEWEST_PRICES, MOST_PRICES, MAX_ENTRIES = 8, 160, 20_000_000
 # With gaps and norms within this factor of 1, no product overflows or loses its digits.
 SAFE_SCALE = 1e60
 
@@ -42,15 +43,19 @@ class Pairs(NamedTuple):
     table: Floats2
 
 
-def table_shape(graph: Graph, uncertainty: Array) -> Shape | None:
-    """None if the table would be too large, or the numbers too extreme."""
+def table_shape(graph: Graph, uncertainty: Array, least: float) -> Shape | None:
+    """Its prices start at `least`. None if it would be too large, or the numbers too extreme."""
     starts = pointers(np.bincount(graph.stage))
     offsets = pointers(np.diff(starts) * np.diff(graph.first[starts]))
     room = min(MOST_PRICES, MAX_ENTRIES // max(1, offsets[-1]))
-    least, top = graph.gap[: graph.n_roots].min(), TOP_PRICE * graph.gap.max()
-    if room < FEWEST_PRICES or max(top, 1 / least, math.sqrt(uncertainty.max())) > SAFE_SCALE:
+    top = TOP_PRICE * graph.gap.max()
+    if (
+        room < FEWEST_PRICES
+        or not least < top
+        or max(top, 1 / least, math.sqrt(uncertainty.max())) > SAFE_SCALE
+    ):
         return None
-    least = max(least, top / PRICE_STEP**MOST_PRICES)
+    least = max(least, top / PRICE_RANGE)
     count = min(room - 1, 1 + math.ceil(math.log(top / least, PRICE_STEP)))
     return Shape(starts, offsets, np.append(0.0, np.geomspace(least, top, count)))
 
