@@ -21,6 +21,7 @@ from tests import references
 from tests.regret.audit import audit, information_trial
 from tests.regret.exact_model import ExactModel
 from tests.regret.hostile import STATIONARY, hostile_case
+from tests.regret.stationary_listing import search_alone
 from tests.regret.stationary_oracle import StationaryOracle, least_information
 
 MODELS = references.read("stationary")["models"]
@@ -66,11 +67,7 @@ def test_hostile_models(setting, seed):
 @pytest.mark.parametrize("search", ["decide_by_budgets", "decide_by_boxes"])
 @pytest.mark.parametrize("seed", range(4))
 def test_each_search_alone_proves_no_more_than_is_true(search, seed, monkeypatch):
-    def gives_up(pairs, *_):
-        return prover.UNDECIDED, False, np.zeros(len(pairs.pair))
-
-    other = {"decide_by_budgets", "decide_by_boxes"} - {search}
-    monkeypatch.setattr(prover, other.pop(), gives_up)
+    search_alone(search, monkeypatch)
     name = ["S5-H4-seed0", "S4-H4-seed104", "S4-H5-seed10", "S4-H4-seed2"][seed]
     mdp = model(f"stationary-{name}", "gaussian" if seed % 2 else "bernoulli")
     options = SAME if seed % 2 else ALL

@@ -14,15 +14,6 @@ from lbopt.base.compiling.types import Flags, Floats, Floats2, Ints
 from lbopt.base.kernel import borrowing, inner, kernel
 from lbopt.bounding.general.tilts import SATURATED, squared
 from lbopt.bounding.outcomes import HOLDS, UNDECIDED, VIOLATED
-from lbopt.bounding.stationary.budgets import (
-    TILTS_PER_STEP,
-    Relaxation,
-    Terms,
-    best_target,
-    relaxation_for,
-    rise_of,
-    whole_box,
-)
 from lbopt.bounding.stationary.induction import (
     aim_pair,
     induce,
@@ -34,6 +25,15 @@ from lbopt.bounding.stationary.induction import (
     tilt_pair,
 )
 from lbopt.bounding.stationary.pairs import Pairs
+from lbopt.bounding.stationary.passes import (
+    TILTS_PER_STEP,
+    Relaxation,
+    Terms,
+    best_target,
+    relaxation_for,
+    rise_of,
+    whole_box,
+)
 
 # Past these sizes no proof would end in time: each successor doubles the vertices of a box.
 MAX_DECIDED, MAX_SUCCESSORS, MAX_BOXES = 24, 8, 300
@@ -143,12 +143,12 @@ def _tighten(pairs: Pairs, work: Relaxation, root: int, box: Array) -> bool:
             target = best_target(pairs, stage, rise)
         for i in range(graph.first[node], graph.first[node + 1]):
             if box[TRIPLE, node] < 0 or box[TRIPLE, node] == i:
-                most = max(most, rise_of(pairs, work, i, target, budgets, terms))
+                most = max(most, rise_of(pairs, work, i, target, budgets, terms, most))
         if most < box[LOW, node]:
             return False
         rise[node] = box[HIGH, node] = min(box[HIGH, node], most)
     target = best_target(pairs, pairs.stage[root], rise)
-    return rise_of(pairs, work, root, target, budgets, terms) > 0
+    return rise_of(pairs, work, root, target, budgets, terms, 0.0) > 0
 
 
 @inner

@@ -1,8 +1,7 @@
 """Decide the information constraints of each root in the stationary class."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +9,31 @@ from lbopt.base.arrays import Array
 from lbopt.base.threads import run_stoppable
 from lbopt.bounding.excursions import Excursions, joined
 from lbopt.bounding.general.prover import Prover
-from lbopt.bounding.outcomes import DOUBTFUL, HOLDS, UNDECIDED, VIOLATED
+from lbopt.bounding.outcomes import DOUBTFUL, HOLDS, NO_STEP_LIMIT, UNDECIDED, VIOLATED
 from lbopt.bounding.stationary.boxes import decide_by_boxes
-from lbopt.bounding.stationary.budgets import decide_by_budgets, extreme_rises
+from lbopt.bounding.stationary.budgets import decide_by_budgets
 from lbopt.bounding.stationary.pairs import Pairs
+from lbopt.bounding.stationary.passes import extreme_rises
 from lbopt.bounding.stationary.rooms import clear_rooms, pair_rooms
 
 # The two searches take turns, with steps that grow by this factor from the first to the last, so
 # that the verifier meets whichever proof the solver found.
-FIRST_TURN, TURN_GROWTH = 200, 8
+FIRST_TURN, TURN_GROWTH = 200, 4
 # Boxes of rises are for small graphs. Past a few nodes they get a small share of the steps, and
 # past the most their stack alone is too large.
 FEW_NODES, MOST_NODES, SMALL_SHARE = 30, 2_000, 1 / 8
-MOST_FAILURES = 2
+# Long searches run this many at a time, whatever the cores, until so many have failed.
+BATCH, MOST_FAILURES = 2, 2
+# The search over budgets gives up on a box whose errors explain less than this part of its bound.
+# With no limit on steps it holds out longer, since the verifier's boxes differ from the solver's.
+HOPELESS, HOPELESS_UNLIMITED = 0.2, 0.02
+
+
+class Examination(NamedTuple):
+    outcomes: Array
+    leads: Excursions  # to the alternatives that stood in the way
+    steps: Array  # per root: about how many it took
+    blames: list[Array]  # per root searched in vain: each pair's part in its failed bounds
 
 
 class StationaryProver(Prover):
@@ -52,12 +63,16 @@ class StationaryProver(Prover):
     def decide_roots(
         self, allocation: Array, roots: Array, max_steps: int
     ) -> tuple[Array, Excursions]:
+        return self.examine(allocation, roots, max_steps)[:2]
+
+    def examine(self, allocation: Array, roots: Array, max_steps: int) -> Examination:
         space, pairs, clock = self._space, self._pairs, self._clock
+        steps, blames = np.zeros(len(roots), np.int64), list[Array]()
         if self.unobserved(allocation).any():
-            return np.full(len(roots), VIOLATED), joined()
+            return Examination(np.full(len(roots), VIOLATED), joined(), steps, blames)
         outcomes = np.where(self.harmless[roots], HOLDS, UNDECIDED)
         if (outcomes == HOLDS).all():
-            return outcomes, joined()
+            return Examination(outcomes, joined(), steps, blames)
         visits = np.minimum(space.pooled(allocation)[pairs.member], np.finfo(float).max)
         sides = ((_mirrored(pairs), -1.0), (pairs, 1.0))
         jobs = [partial(extreme_rises, side, visits, sign) for side, sign in sides]
@@ -68,67 +83,89 @@ class StationaryProver(Prover):
         hard, found = np.flatnonzero(outcomes == UNDECIDED), list[Excursions]()
         if max_steps and len(hard) and not clock.expired:
             limits = np.array([-falls, rises])
-            outcomes[hard], found = self._search_roots(visits, limits, roots[hard], max_steps)
+            attempts = [Attempt(pairs, visits, limits, int(r), max_steps) for r in roots[hard]]
+            self._search(attempts)
+            for at, attempt in zip(hard, attempts, strict=True):
+                outcomes[at], steps[at] = attempt.outcome, attempt.steps
+                if attempt.outcome != HOLDS:
+                    found += attempt.leads.values()
+                if attempt.outcome != HOLDS and not attempt.open:
+                    blames.append(attempt.blame)
         outcomes[(outcomes != HOLDS) & self._doubtful[roots]] = DOUBTFUL
         space.rooms.doubtful.update(space.graph.flat[roots[outcomes == DOUBTFUL]].tolist())
-        return outcomes, joined(*found)
+        return Examination(outcomes, joined(*found), steps, blames)
 
-    def _search_roots(
-        self, visits: Array, limits: Array, roots: Array, max_steps: int
-    ) -> tuple[Array, list[Excursions]]:
-        """Every root gets the first turn. Tied visits are scaled as a whole, so once a few roots
-        have used all their steps in vain, the rest are not tried further.
+    def _search(self, attempts: list["Attempt"]) -> None:
+        """Every root gets the first turn. More visits for one root help the others too, so once a
+        few have been searched in vain, the rest are not tried further.
         """
-        attempts = [Attempt(self._pairs, visits, limits, int(root)) for root in roots]
-        run_stoppable([partial(x.run, min(FIRST_TURN, max_steps)) for x in attempts], self._clock)
-        waiting, failures = [x for x in attempts if x.open and max_steps > FIRST_TURN], 0
-        waiting.sort(key=lambda x: -self._failures[x.root])
+        run_stoppable([x.take_turn for x in attempts], self._clock)
+        waiting = sorted((x for x in attempts if x.open), key=lambda x: -self._effort[x.root])
+        failures = 0
         while waiting and failures < MOST_FAILURES and not self._clock.expired:
-            batch, waiting = waiting[:MOST_FAILURES], waiting[MOST_FAILURES:]
-            run_stoppable([partial(x.run, max_steps) for x in batch], self._clock)
-            failed = [x.root for x in batch if x.outcome == UNDECIDED]
-            self._failures[failed] += 1
-            failures += len(failed)
-        leads = [lead for x in attempts if x.outcome != HOLDS for lead in x.leads.values()]
-        return np.array([x.outcome for x in attempts]), leads
+            batch, waiting = waiting[:BATCH], waiting[BATCH:]
+            run_stoppable([x.finish for x in batch], self._clock)
+            failures += sum(x.outcome == UNDECIDED for x in batch)
+            self._effort[[x.root for x in batch]] = [x.steps for x in batch]
 
     @cached_property
-    def _failures(self) -> Array:
-        """How often each root has been searched in vain. The worst are tried first."""
+    def _effort(self) -> Array:
+        """The steps of each root's last long search. The hardest are tried first."""
         return np.zeros(self._pairs.graph.n_roots, np.int64)
 
 
 class Attempt:
-    """The two searches of one root."""
+    """The two searches of one root. That over budgets resumes, and that over rises starts over."""
 
-    def __init__(self, pairs: Pairs, visits: Array, limits: Array, root: int) -> None:
-        self.root, self.outcome, self._steps = root, UNDECIDED, 0
-        self.leads: dict[Callable[..., Any], Excursions] = {}
-        # Each search that may still succeed, with its share of a turn's steps.
-        self._searches = {partial(decide_by_budgets, pairs, visits, root): 1.0}
-        if (nodes := pairs.graph.n_nodes) <= MOST_NODES:
-            share = 1.0 if nodes <= FEW_NODES else SMALL_SHARE
-            self._searches[partial(decide_by_boxes, pairs, visits, limits, root)] = share
+    def __init__(
+        self, pairs: Pairs, visits: Array, limits: Array, root: int, max_steps: int
+    ) -> None:
+        self.root, self.outcome, self.steps = root, UNDECIDED, 0
+        self.leads: dict[str, Excursions] = {}
+        self._pairs, self._visits, self._limits, self._max_steps = pairs, visits, limits, max_steps
+        self._turn, self._pending, self._blame = 0, np.empty(0), np.zeros(len(visits))
+        self._by_budgets, self._by_rises = True, pairs.graph.n_nodes <= MOST_NODES
 
     @property
     def open(self) -> bool:
-        return self.outcome == UNDECIDED and bool(self._searches)
+        hopeful = self._by_budgets or self._by_rises
+        return self.outcome == UNDECIDED and hopeful and self._turn < self._max_steps
 
-    def run(self, max_steps: int, stop: Array) -> None:
-        while self.open and self._steps < max_steps and not stop[0]:
-            self._steps = max(FIRST_TURN, TURN_GROWTH * self._steps)
-            if 2 * self._steps > max_steps:
-                self._steps = max_steps
-            for search, share in list(self._searches.items()):
-                self.outcome, hopeful, occupancy = search(int(self._steps * share), stop)
-                self.leads[search] = _lead(self.root, occupancy)
-                if self.outcome != UNDECIDED:
-                    return
-                if not hopeful:
-                    del self._searches[search]
+    @property
+    def blame(self) -> Array:
+        return self._blame / (self._blame.sum() or 1)
+
+    def finish(self, stop: Array) -> None:
+        while self.open and not stop[0]:
+            self.take_turn(stop)
+
+    def take_turn(self, stop: Array) -> None:
+        last, self._turn = self._turn, max(FIRST_TURN, TURN_GROWTH * self._turn)
+        self._turn = min(self._turn, self._max_steps)
+        if self._by_budgets:
+            self._split_budgets(self._turn - last, stop)
+        if self._by_rises and self.outcome == UNDECIDED:
+            share = 1.0 if self._pairs.graph.n_nodes <= FEW_NODES else SMALL_SHARE
+            self._split_rises(int(self._turn * share), stop)
+
+    def _split_budgets(self, steps: int, stop: Array) -> None:
+        hopeless = HOPELESS if self._max_steps < NO_STEP_LIMIT else HOPELESS_UNLIMITED
+        self._pending, self._by_budgets, occupancy, blame, taken = decide_by_budgets(
+            self._pairs, self._visits, self.root, self._pending, hopeless, steps, stop
+        )
+        self.outcome = UNDECIDED if len(self._pending) else HOLDS
+        self.leads["budgets"] = lead_of(self.root, occupancy)
+        self.steps, self._blame = self.steps + taken, self._blame + blame
+
+    def _split_rises(self, steps: int, stop: Array) -> None:
+        self.outcome, self._by_rises, occupancy = decide_by_boxes(
+            self._pairs, self._visits, self._limits, self.root, steps, stop
+        )
+        self.leads["rises"] = lead_of(self.root, occupancy)
+        self.steps += steps
 
 
-def _lead(root: int, occupancy: Array) -> Excursions:
+def lead_of(root: int, occupancy: Array) -> Excursions:
     occupancy[root] = 1.0
     triples = np.flatnonzero((occupancy > 0) & (occupancy < np.inf))
     return Excursions(np.array([0, len(triples)]), triples, occupancy[triples])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lbopt.base.arrays import Array
-from lbopt.bounding.stationary.budgets import ROUNDING, extreme_rises
 from lbopt.bounding.stationary.pairs import Pairs
+from lbopt.bounding.stationary.passes import ROUNDING, extreme_rises
 
 
 def clear_rooms(pairs: Pairs) -> Array:

@@ -4,6 +4,7 @@ from copy import copy
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
@@ -11,6 +12,7 @@ from lbopt.bounding.excursions import Excursions, joined
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.bounding.general.witnesses import are_alternatives, read_changes, weighted_bound
 from lbopt.bounding.provers import prover_for
+from lbopt.bounding.stationary.prover import StationaryProver
 from lbopt.certificates.statuses import SOLVER_FAILED, STALLED
 from lbopt.convex.worker import Worker
 from lbopt.regret.flows import Flows
@@ -21,6 +23,7 @@ from lbopt.regret.general.relaxation import Relaxation, Setting, scaled
 from lbopt.regret.general.search import proposer_for
 from lbopt.regret.margins import DOUBT_PART, TOL_PART, Margins
 from lbopt.regret.routing import merged
+from lbopt.regret.stationary.shaping import Shaping
 from lbopt.regret.tracker import Patience, Tracker
 
 # The steps of a root's first full proof, and of the quick ones that give early upper sides.
@@ -90,7 +93,8 @@ class GeneralRun:
             self._setting = self._set_up(worker)
             self._padding = Padding(self._setting.flows, self._setting.paid)
             plain = self._begin(start)
-            return STALLED if self._settle(plain) and self._narrow(plain) else SOLVER_FAILED
+            narrow = self._narrow if self._space.pairs is None else self._shape
+            return STALLED if self._settle(plain) and narrow(plain) else SOLVER_FAILED
 
     def _set_up(self, worker: Worker) -> Setting:
         space, mdp, dynamics = self._space, self._question.mdp, self._options.dynamics_constraint
@@ -137,6 +141,37 @@ class GeneralRun:
                 early = early and not near
                 self._prove(plain, EARLY_DOUBT, quick=True)
         return True
+
+    def _shape(self, plain: Relaxation) -> bool:
+        """The stationary class has its own schedule, where its search does not list the leads."""
+        setting, tracker, prover = self._setting, self._tracker, self._prover
+        if setting.proposer.listed is not None or setting.free.any() or not plain.pool.size:
+            return self._narrow(plain)
+        assert isinstance(prover, StationaryProver)
+
+        def cheapest(cuts: sparse.csr_array, near: Array, accuracy: float) -> Array | None:
+            answer = setting.master.solve(cuts, np.ones(cuts.shape[0]), near, 0 * near, accuracy)
+            return None if answer is None else answer.allocation
+
+        shaping = Shaping(self._space, prover, setting.flows, cheapest, self._clock)
+        while shaping.helps and not tracker.finished:
+            if shaping.stalled and not (
+                tracker.bracket.width > WIDE and self._clock.limit < ENDLESS
+            ):
+                return True
+            least = max(self._allowance / plain.cost, LEAST_SLACK)
+            with self._clock.phase("proof"):
+                flow, leads = shaping.prove(plain.best, tracker.upper - self._base.upper, least)
+            if flow is not None:
+                build = partial(merged, self._lone, self._graph, flow * SAFETY)
+                tracker.offer_upper(self._base.upper + setting.flows.cost(flow * SAFETY), build)
+            plain.separate(plain.best, leads)
+            for _ in range(0 if tracker.finished else ROUNDS_PER_PROOF):
+                if not self._advance(plain, self._allowance):
+                    return False
+                if plain.doubt <= self._allowance:
+                    break
+        return self._narrow(plain)
 
     def _narrow(self, plain: Relaxation) -> bool:
         """Prove, and refit the allocation to the margins and to what the proofs have found."""

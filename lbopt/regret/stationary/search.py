@@ -19,13 +19,18 @@ from lbopt.bounding.stationary.rooms import clear_rooms
 from lbopt.certificates.regret import WitnessCertificate
 from lbopt.regret.routing import find_routes
 from lbopt.regret.stationary.descent import CHANCES, LEAK, SHIFT, descend_all
+from lbopt.regret.stationary.scouting import Scouts
 
 # One call's witnesses have about this many entries at most.
 MAX_ENTRIES = 1_000_000
+# Fewer leads than this are not worth a second thread.
+THREADED_LEADS = 100
 # Each kind of lead is sampled down to about this many leads times triples, but no fewer leads.
 LEAD_WORK, FEWEST_LEADS = 50_000, 8
 # With no more than this many of each kind, the search counts as a listing.
 LISTED_LEADS = 30
+# Otherwise the scouts find most of what the leads through one pair do, so those come this seldom.
+PAIRING_ROUNDS = 4
 
 
 def cheapest_stationary(
@@ -35,16 +40,20 @@ def cheapest_stationary(
     assert space.pairs is not None
     pairs, visits = space.pairs.with_gaps_of(space.raised), space.pooled(allocation)
     rooms = clear_rooms(pairs.with_gaps_of(space.unpaid))
-    job = partial(descend_all, pairs, visits[pairs.member], rooms, leads, MAX_ENTRIES)
-    ((costs, starts, triples, numbers),) = run_stoppable([job], clock)
+    parts = 2 if leads.size > THREADED_LEADS else 1
+    shares = [leads.select(np.arange(part, leads.size, parts)) for part in range(parts)]
+    job = partial(descend_all, pairs, visits[pairs.member], rooms)
+    answers = run_stoppable([partial(job, x, MAX_ENTRIES // parts) for x in shares], clock)
+    sized = [(costs, np.diff(starts), *rest) for costs, starts, *rest in answers]
+    costs, sizes, triples, numbers = map(np.concatenate, zip(*sized, strict=True))
     occupancy, laws, kls = numbers.T.copy()
     won = costs < np.inf
-    return (Excursions(pointers(np.diff(starts)[won]), triples, occupancy), laws, kls), costs[won]
+    return (Excursions(pointers(sizes[won]), triples, occupancy), laws, kls), costs[won]
 
 
 class StationaryProposer:
     """Each root with optimal play after it, with every later triple, and with those of one pair;
-    and a path to each triple.
+    a path to each triple; and what the scouts find.
 
     Attributes:
         listed: The roots alone, if every round has all the leads. Otherwise None.
@@ -55,12 +64,20 @@ class StationaryProposer:
         self._most = max(FEWEST_LEADS, LEAD_WORK // len(pairs.pair))
         roots = np.arange(pairs.graph.n_roots)
         self._roots = Excursions(np.arange(len(roots) + 1), roots, np.ones(len(roots)))
-        self._paths = _paths(pairs)
+        self._paths, self._scouts, self._rounds = _paths(pairs), Scouts(pairs), 0
         self.listed = self._roots if max(len(roots), self._paths.size) <= LISTED_LEADS else None
 
-    def leads(self, *_: object) -> Excursions:
-        """They do not depend on the allocation, since the descent chooses the actions."""
-        pairs, parts = self._pairs, [self._some(self._roots), self._some(self._paths)]
+    def leads(self, allocation: Array, known: Excursions, *_: object) -> Excursions:
+        parts = [self._some(self._roots), self._some(self._paths)]
+        if self.listed is not None or self._rounds % PAIRING_ROUNDS == 0:
+            parts += self._through_pairs()
+        if self.listed is None:
+            parts.append(self._scouts.leads(allocation, known))
+        self._rounds += 1
+        return joined(*parts)
+
+    def _through_pairs(self) -> list[Excursions]:
+        pairs, parts = self._pairs, []
         inner, random = np.flatnonzero((pairs.graph.node >= 0) & (pairs.pair >= 0)), self._random
         roots = self._some(self._roots).triples
         for root in roots:
@@ -72,7 +89,7 @@ class StationaryProposer:
             ):
                 ends = np.array([0, len(triples) + 1])
                 parts.append(Excursions(ends, np.append(root, triples), np.ones(ends[1])))
-        return joined(*parts)
+        return parts
 
     def _some(self, leads: Excursions) -> Excursions:
         return leads.select(np.sort(self._random.permutation(leads.size)[: self._most]))
