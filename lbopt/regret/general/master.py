@@ -84,6 +84,11 @@ class Master:
         allocation[paid] = found[0][: len(program.costs)]
         return Answer(flows.lifted(allocation), found[1], interior)
 
+    def cheapest(self, cuts: sparse.csr_array, near: Array, accuracy: float) -> Array | None:
+        """The cheapest flow that meets a demand of 1 at each cut."""
+        answer = self.solve(cuts, np.ones(cuts.shape[0]), near, 0 * near, accuracy)
+        return None if answer is None else answer.allocation
+
     def _by_interior(
         self, program: LinearProgram, near: Array, pull: Array, accuracy: float
     ) -> tuple[Array, Array] | None:

@@ -9,6 +9,7 @@ from lbopt.base.bracket import Bracket
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.bounding.general.witnesses import are_alternatives, read_changes, weighted_bound
 from lbopt.bounding.provers import prover_for
+from lbopt.bounding.stationary.prover import StationaryProver
 from lbopt.certificates.statuses import SOLVER_FAILED, STALLED
 from lbopt.convex.worker import Worker
 from lbopt.regret.flows import Flows
@@ -18,6 +19,7 @@ from lbopt.regret.general.relaxation import BOUNDING_ROUNDS, Relaxation, Setting
 from lbopt.regret.general.search import proposer_for
 from lbopt.regret.general.upper import UpperSide
 from lbopt.regret.margins import DOUBT_PART
+from lbopt.regret.stationary.shaping import Shaping
 from lbopt.regret.tracker import Patience, Tracker
 
 # A quick proof comes once the doubt is this part of the cost. One also comes each time the rounds
@@ -78,7 +80,8 @@ class GeneralRun:
             given = (self._prover, self._tracker, self._lone, self._typical)
             self._upper = UpperSide(self._setting, *given)
             plain = self._begin(start)
-            return STALLED if self._settle(plain) and self._narrow(plain) else SOLVER_FAILED
+            narrow = self._narrow if self._space.pairs is None else self._shape
+            return STALLED if self._settle(plain) and narrow(plain) else SOLVER_FAILED
 
     def _set_up(self, worker: Worker) -> Setting:
         space, mdp, dynamics = self._space, self._question.mdp, self._options.dynamics_constraint
@@ -130,6 +133,26 @@ class GeneralRun:
                 )
                 growth, early = self._upper.prove_quickly(plain, slack), early and not near
         return True
+
+    def _shape(self, plain: Relaxation) -> bool:
+        """In the stationary class, add visits at the pairs on which the failed proofs relied."""
+        setting, tracker = self._setting, self._tracker
+        if not self._bred or setting.free.any() or not plain.pool.size:
+            return self._narrow(plain)
+        assert isinstance(self._prover, StationaryProver)
+        shaping = Shaping(
+            self._space, self._prover, setting.flows, setting.master.cheapest, self._clock
+        )
+        while shaping.helps and not tracker.finished:
+            if shaping.stalled and not self._worth_persisting:
+                return True
+            self._upper.prove_shaped(shaping, plain)
+            for _ in range(0 if tracker.finished else ROUNDS_PER_PROOF):
+                if not self._advance(plain, tracker.allowance):
+                    return False
+                if plain.doubt <= tracker.allowance:
+                    break
+        return self._narrow(plain)
 
     def _narrow(self, plain: Relaxation) -> bool:
         """Prove, and refit the allocation to the margins and to what the proofs have found."""
@@ -208,7 +231,7 @@ class GeneralRun:
 
     def _try_again(self) -> bool:
         """Change something in a run that makes no headway. False if it should stop."""
-        master, wide = self._setting.master, self._tracker.bracket.width > WIDE
+        master = self._setting.master
         if self._space.rooms.doubtful:
             return False
         if master.interior and self._setting.proposer.listed is not None:
@@ -216,7 +239,11 @@ class GeneralRun:
             master.interior = False
             return True
         self._upper.margins.factors[:] = 1 + RETRY_PART * (self._upper.margins.factors - 1)
-        return wide and self._clock.limit < ENDLESS
+        return self._worth_persisting
+
+    @property
+    def _worth_persisting(self) -> bool:
+        return self._tracker.bracket.width > WIDE and self._clock.limit < ENDLESS
 
     def _advance(self, relaxation: Relaxation, enough: float) -> bool:
         if not relaxation.advance(enough):

@@ -12,6 +12,7 @@ from lbopt.regret.general.padding import Padding, tuned_padding
 from lbopt.regret.general.relaxation import Relaxation, Setting, scaled
 from lbopt.regret.margins import DOUBT_PART, Margins
 from lbopt.regret.routing import merged
+from lbopt.regret.stationary.shaping import Shaping
 from lbopt.regret.tracker import Tracker
 
 # The steps of a root's first full proof, and of the quick ones that give early upper sides.
@@ -100,6 +101,14 @@ class UpperSide:
         plain.separate(plain.best, proof.leads)
         # More steps spare only the padding, and not what the curves fail to rule out.
         return self._tracker.upper < before and cost - plain.cost < PADDED_LOSS * proof.padding.cost
+
+    def prove_shaped(self, shaping: Shaping, plain: Relaxation) -> None:
+        ceiling = self._tracker.upper - self._base
+        with self._clock.phase("proof"):
+            flow, leads = shaping.prove(plain.best, ceiling, self._slack(plain, 0.0))
+        if flow is not None:
+            self._keep(flow, np.ones(self._graph.n_roots))
+        plain.separate(plain.best, leads)
 
     def _slack(self, relaxation: Relaxation, wanted: float) -> float:
         affordable = min(1.0, self._tracker.allowance / (relaxation.cost or 1))
