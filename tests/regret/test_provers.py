@@ -12,10 +12,13 @@ from lbopt.bounding.excursions import all_excursions, joined
 from lbopt.bounding.general.branching import search
 from lbopt.bounding.general.heaviest import search_heaviest
 from lbopt.bounding.general.listing import Odometer, decide_listed
+from lbopt.bounding.general.meeting import TrueFlow
 from lbopt.bounding.general.rise_limits import rise_limits
 from lbopt.bounding.general.rooms import ExactRooms
 from lbopt.bounding.general.search_space import build_space
 from lbopt.bounding.general.tables import tabulate
+from lbopt.bounding.meeting.roots import search_root
+from lbopt.bounding.meeting.search import Task
 from lbopt.bounding.outcomes import HOLDS
 from lbopt.bounding.reaches import reaches
 from lbopt.certificates.options import BoundOptions
@@ -55,7 +58,10 @@ def curves_hold(space, visits, root):
         search(graph, tables, root, laws.pinned.all(), 1, 10**7, GO),
         search_heaviest(graph, tables, reaches(graph), root, 1, 10**7, GO),
     )
-    return [ended and not len(listed) for ended, _, listed in answers]
+    held = [ended and not len(listed) for ended, _, listed in answers]
+    finite = np.isfinite(tables.corners).all() and graph.n_nodes
+    meeting = finite and TrueFlow.of(graph).meeting(tables, Clock())
+    return [*held, bool(meeting) and search_root(meeting.spread, root, Task(10**7), GO).factor == 1]
 
 
 class Bench:

@@ -64,6 +64,7 @@ class Decision:
         self._graph, self._known = shared.observed.graph, bool(shared.observed.laws.pinned.all())
         self._lead: Answer | None = None  # an excursion that the curves cannot rule out
         self._listing_steps, self._steps = 0.0, 0
+        self._met: tuple[bool, Array, Array] | None = None
 
     def run(self, max_steps: int, meeting: Meeting | None, stop: Array) -> Answer:
         """A later call with more steps goes on from where this one ended."""
@@ -94,13 +95,21 @@ class Decision:
         self, meeting: Meeting, max_steps: int, max_leaves: int, steps: int
     ) -> tuple[bool, Array, Array]:
         """It can tell how long it will take, so a long search may go far ahead of its turn."""
+        if self._met is not None:
+            return self._met
         allowed, needing = steps, 1.0
         if STEP_OPERATIONS * steps * AHEAD >= LONG_SEARCH:
             allowed = min(max_steps, steps * AHEAD * SPARE, MOST_STEPS)
             needing = min(1.0, steps * AHEAD / allowed)
-        task = Task(STEP_OPERATIONS * allowed, leaves=min(max_leaves, MOST_LEAVES) - 1)
+        task = Task(
+            STEP_OPERATIONS * allowed, leaves=min(max_leaves, MOST_LEAVES) - 1 if self._known else 0
+        )
         found = search_root(meeting.spread, self._root, task, self._stop, needing)
-        return found.factor == 1, found.starts, meeting.triples[found.triples]
+        answer = found.factor == 1, found.starts, meeting.triples[found.triples]
+        if len(found.triples) and not self._known:
+            # Then there are many more such leaves, and the other searches list them faster.
+            self._met = (False, *answer[1:])
+        return self._met or answer
 
     def _attempt(self, branch: Search, steps: int) -> Answer | None:
         """None if more steps could help."""

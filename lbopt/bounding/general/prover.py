@@ -99,7 +99,7 @@ class Prover:
     @property
     def curves_are_tight(self) -> bool:
         """Whether the search by meeting applies, and can fail only for want of steps."""
-        return not self._space.tied and self._space.laws.pinned.all() and bool(self._true_flow)
+        return bool(not self._space.tied and self._space.laws.pinned.all() and self._true_flow)
 
     def meeting(self, allocation: Array) -> Meeting | None:
         """What the search by meeting needs for these visits, or None where it does not apply."""
