@@ -15,7 +15,7 @@ from lbopt.regret.flows import Flows
 # Triples that one call may pass over, and entries that it may return.
 MAX_VISITS, MAX_ENTRIES = 30_000_000, 4_000_000
 # A small graph may close before its loops are compiled, so its searches can start short and grow.
-SMALL_GRAPH, FIRST_VISITS, VISITS_GROWTH = 300, 20_000, 1.05
+SMALL_GRAPH, FIRST_VISITS, VISITS_GROWTH = 300, 50_000, 1.05
 # The work of passing over one triple.
 VISIT_WORK = 1e-8
 # A climb rarely gains after this many passes.

@@ -70,6 +70,9 @@ class Background:
         with child:
             if store.writable_folder() is None:
                 self._say_unstored()
+            # By the time that the compiler is loaded, it is clearer which kernel costs most.
+            with suppress(Exception):
+                child.call(jobs.start)
             while address := self._take(child):
                 try:
                     built = child.call(jobs.build, address)

@@ -17,6 +17,17 @@ class Built(NamedTuple):
     stored: bool
 
 
+def start() -> None:
+    """Load the compiler, which takes as long as a small kernel."""
+    from lbopt.base.compiling import native
+
+    native.compiled(_nothing, ())
+
+
+def _nothing() -> None:
+    return
+
+
 def build(address: str) -> Built:
     """The machine code of the kernel "module:function"."""
     from lbopt.base.compiling import native
