@@ -6,6 +6,7 @@ Each case runs in a process of its own, so that its peak memory is its own.
 """
 
 import argparse
+import math
 import multiprocessing
 import resource
 import sys
@@ -15,7 +16,8 @@ from functools import partial
 import lbopt
 from lbopt import instances
 
-EARLY_SECONDS = 10
+# The lower side is also read at the first of these times, and the width at the second.
+EARLY_SECONDS, DEFAULT_SECONDS = 10, 60
 TEXTBOOK = [
     "windy_cliff",
     "room",
@@ -38,12 +40,14 @@ ROWS = {
     "gaussian": (lbopt.Gaussian, {}, TEXTBOOK),
     "bernoulli": (lbopt.Bernoulli, {}, [*TEXTBOOK, "frozen_lake", "garnet_20"]),
     "tied": (lbopt.Gaussian, {"tied": "stages"}, [*TEXTBOOK, "cliff_walking", "garnet_50"]),
-    "same-support": (lbopt.Bernoulli, {"alternatives": "same-support"}, ["frozen_lake"]),
+    "same-support": (lbopt.Gaussian, {"alternatives": "same-support"}, ["frozen_lake"]),
+    "bernoulli-same-support": (lbopt.Bernoulli, {"alternatives": "same-support"}, ["frozen_lake"]),
     "all": (lbopt.Bernoulli, {"alternatives": "all"}, [*TEXTBOOK, "frozen_lake", "garnet_20"]),
     "stationary": (lbopt.Bernoulli, {"alternatives": "all", "tied": "stages"}, TEXTBOOK),
 }
 COLUMNS = ["Row", "Model", "Bracket", "Width", "Status", "Seconds"]
-COLUMNS += [f"Lower at {EARLY_SECONDS} s", "Estimate", "Peak MB"]
+COLUMNS += [f"Width at {DEFAULT_SECONDS} s", f"Lower side's shortfall at {EARLY_SECONDS} s"]
+COLUMNS += ["Estimate", "Peak MB"]
 
 
 def peak_megabytes():
@@ -59,7 +63,9 @@ def measure(row, model, time_limit, verify):
         result = lbopt.solve_lower_bound(mdp, time_limit=time_limit, **options)
     except lbopt.OptionError:
         return [row, model, "", "", "refused"]
-    seconds, lowers, _ = result.history.T
+    seconds, lowers, uppers = result.history.T
+    early, timely = seconds <= EARLY_SECONDS, seconds <= DEFAULT_SECONDS
+    bracket = lbopt.Bracket(lowers[timely].max(initial=0), uppers[timely].min(initial=math.inf))
     estimate = getattr(result, "estimate", None)
     cells = [
         row,
@@ -68,7 +74,8 @@ def measure(row, model, time_limit, verify):
         f"{result.width:.2g}",
         result.status,
         f"{result.timings['total']:.1f}",
-        f"{lowers[seconds <= EARLY_SECONDS].max(initial=0):.6g}",
+        f"{bracket.width:.2g}",
+        f"{1 - lowers[early].max(initial=0) / result.lower if result.lower else 0:.2g}",
         "" if estimate is None else f"{estimate:.6g}",
         f"{peak_megabytes():.0f}",
     ]
