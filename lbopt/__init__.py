@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     from lbopt.learners.simulation import Simulation as Simulation
     from lbopt.learners.simulation import simulate as simulate
     from lbopt.mdp.model import MDP as MDP
+    from lbopt.mdp.modelling import Linear as Linear
+    from lbopt.mdp.modelling import Lipschitz as Lipschitz
+    from lbopt.mdp.modelling import Polyhedral as Polyhedral
+    from lbopt.mdp.modelling import VisitLimit as VisitLimit
     from lbopt.mdp.rewards import Bernoulli as Bernoulli
     from lbopt.mdp.rewards import Bounded as Bounded
     from lbopt.mdp.rewards import Gaussian as Gaussian
@@ -74,6 +78,7 @@ _NAMES_BY_MODULE = {
     "formats.files": ("load", "save"),
     "learners.simulation": ("Simulation", "simulate"),
     "mdp.model": ("MDP",),
+    "mdp.modelling": ("Linear", "Lipschitz", "Polyhedral", "VisitLimit"),
     "mdp.rewards": ("Bernoulli", "Bounded", "Gaussian"),
     "mdp.transitions": ("Transitions",),
     "certificates.verdict": ("Verification",),

@@ -67,23 +67,30 @@ class Comparison(Report):
 
     @cached_property
     def decoupled(self) -> float | None:
-        """Σ Δ/K over roots, which is at most both bounds. None for tied rewards."""
+        """Σ Δ/K over roots, which is at most both bounds. None for ties or a structure."""
         mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
         visited = mdp.plan(tie_tol=options.tie_tol).visited
-        return self._local_sum(visited, "most") if options.tied is None else None
+        return (
+            self._local_sum(visited, "most")
+            if options.tied is None and options.structure is None
+            else None
+        )
 
     @cached_property
     def theorem_4(self) -> float:
-        """Σ Δ/K over all positive gaps, which is at least the bound without dynamics."""
+        """Σ Δ/K over all positive gaps, which is at least the bound without dynamics.
+
+        That needs the regret as the cost, and no limits.
+        """
         mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
         return self._local_sum(mdp.reachable | options.alternative_class.adds_moves, "least")
 
     def _local_sum(self, nodes: Array, side: str) -> float:
         mdp, options = self.with_dynamics.mdp, self.with_dynamics.options
-        question = pose(mdp, replace(options, tied=None))
+        question = pose(mdp, replace(options, tied=None, structure=None))
         triples = (question.plan.gaps > 0) & nodes[:, :, None]
         complexities = getattr(local_complexities(ExactRooms(question), triples, Clock()), side)
-        return (1 - options.alpha) * float(np.sum(question.costs[triples] / complexities))
+        return (1 - options.alpha) * float(np.sum(question.objective[triples] / complexities))
 
     @property
     def ok(self) -> bool:
@@ -110,9 +117,11 @@ class Comparison(Report):
             for (name, r), check in zip(results.items(), self.verifications, strict=True)
         ]
         rows.append(("ratio", *self.ratio, ""))
+        options = self.with_dynamics.options
+        plain = options.cost is None and not options.constraints
         sums = [
             ("decoupled bound", self.decoupled, "at most the bound without dynamics"),
-            ("Theorem 4", self.theorem_4, "at least the bound without dynamics"),
+            ("Theorem 4", self.theorem_4 if plain else None, "at least the bound without dynamics"),
             ("sum of inverse gaps", self.sum_of_inverse_gaps, "not a bound"),
         ]
         rows += [(name, value, value, note) for name, value, note in sums if value is not None]
@@ -153,6 +162,9 @@ def compare(
     tol: float = 1e-4,
     time_limit: float | None = 60,
     tie_tol: float | None = None,
+    cost: Any = None,
+    constraints: Any = None,
+    structure: Any = None,
 ) -> Comparison:
     """Solve and verify with and without the dynamics constraint.
 
@@ -168,6 +180,9 @@ def compare(
         solver=solver,
         tol=tol,
         tie_tol=tie_tol,
+        cost=cost,
+        constraints=constraints,
+        structure=structure,
     )
     full = solve(time_limit=time_limit)
     stopped = full.status == "interrupted"

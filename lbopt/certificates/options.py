@@ -4,21 +4,29 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from lbopt.base import checks
 from lbopt.base.arrays import Array
 from lbopt.base.errors import OptionError
 from lbopt.certificates.alternatives import ALTERNATIVES, AlternativeClass
 from lbopt.certificates.ties import check_stationary, check_tied_laws, checked_tied, tie_classes
 from lbopt.mdp.model import MDP
+from lbopt.mdp.modelling import (
+    MODELLING,
+    AffineLimits,
+    Structure,
+    VisitLimit,
+    checked_modelling,
+    require_non_negative,
+    same,
+)
 
 METHODS = ("auto", "policies", "decoupled")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BoundOptions(Mapping[str, Any]):
-    """The options of `solve_lower_bound`. The first five say which number is asked for.
+    """The options of `solve_lower_bound`. `method`, `solver`, `tol` and `time_limit` say how the
+    number is sought, and the others which number it is.
 
     They read as attributes, or by name like those of any result.
     """
@@ -32,6 +40,9 @@ class BoundOptions(Mapping[str, Any]):
     solver: str | None = None
     tol: float = 1e-4
     time_limit: float = 60.0
+    cost: Array | None = None
+    constraints: tuple[VisitLimit | AffineLimits, ...] = ()
+    structure: Structure | None = None
 
     # A mapping compares its values, which an array of labels would break.
     __eq__, __hash__ = object.__eq__, object.__hash__
@@ -69,7 +80,9 @@ def checked_options(mdp: MDP, **given: Any) -> BoundOptions:
         solver=raw.solver,
         tol=checks.number("tol", raw.tol, above=0, below=1),
         time_limit=checks.seconds(raw.time_limit),
+        **checked_modelling(raw.cost, raw.constraints, raw.structure),
     )
+    _check_combination(mdp, options)
     if options.tied is not None:
         if options.method == "decoupled":
             raise OptionError(
@@ -81,6 +94,32 @@ def checked_options(mdp: MDP, **given: Any) -> BoundOptions:
         exactly = is_stationary(options) or not mdp.reward_family.parametric
         check_tied_laws(mdp, tie_classes(mdp, options.tied), exactly=exactly)
     return options
+
+
+def with_model_defaults(mdp: MDP, **given: Any) -> dict[str, Any]:
+    """The user's `cost`, `constraints` and `structure`, or where one is None the model's own."""
+    chosen = {name: mdp.bound_options.get(name) if x is None else x for name, x in given.items()}
+    chosen = checked_modelling(**chosen)
+    if chosen["cost"] is not None:
+        require_non_negative("cost", chosen["cost"])
+    return chosen
+
+
+def _check_combination(mdp: MDP, options: BoundOptions) -> None:
+    if options.constraints and options.method != "auto":
+        raise OptionError(f'Limits on the visits need method="auto", not {options.method!r}.')
+    if options.structure is None:
+        return
+    for refused, reason in [
+        (mdp.reward_family.bounded, "Gaussian rewards, since a range is a structure of its own"),
+        (options.alternative_class.changes_moves, 'known transitions: alternatives="rewards"'),
+        (options.tied is not None, "no ties. State them in the structure, as one-hot features"),
+        (options.method == "decoupled", 'method="auto": the decoupled bound is false for it'),
+        (options.method == "policies", 'method="auto": the paper\'s form has no structure'),
+        (options.solver is not None, 'no solver=. For a back end, compile with form="generated"'),
+    ]:
+        if refused:
+            raise OptionError(f"A structure needs {reason}.")
 
 
 def is_stationary(options: BoundOptions) -> bool:
@@ -97,7 +136,7 @@ def comparison_fault(full: Any, relaxed: Any) -> str | None:
         return "the halves of the comparison are for different models"
     if one.dynamics_constraint is not True or other.dynamics_constraint is not False:
         return "the comparison must have the dynamics constraint in its first half only"
-    for name in ("alpha", "alternatives", "tied", "tie_tol"):
-        if not np.array_equal(getattr(one, name), getattr(other, name)):
+    for name in ("alpha", "alternatives", "tied", "tie_tol", *MODELLING):
+        if not same(getattr(one, name), getattr(other, name)):
             return f"the halves of the comparison differ in {name}"
     return None

@@ -1,6 +1,7 @@
 """The certificates of the regret bound. Their fields are part of the saved format."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,49 @@ class InformationCertificate:
     version: int = 1
     tie_tol: float
     closest: WitnessCertificate  # one witness, or none
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LimitCertificate:
+    """Multipliers μ of the limits Wη <= b, and the certificate of the bound for the cost c + Wᵀμ.
+
+    A `ray` leaves out c. Its bound exceeds μ·b, so no good learner keeps the limits.
+    """
+
+    kind: str = "regret-limits"
+    version: int = 1
+    tie_tol: float
+    multipliers: Array
+    ray: bool
+    priced: Any
+    proof: Any = None  # with a structure, the certificate whose duals cover the allocation
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearCertificate:
+    """Weights on alternatives, each a change of θ that makes an excursion win."""
+
+    kind: str = "regret-linear"
+    version: int = 1
+    tie_tol: float
+    starts: Array  # excursion e is triples[starts[e]:starts[e + 1]], its root first
+    triples: Array
+    weights: Array
+    parameters: Array  # (excursions, features)
+    held: Array  # the triples that no change moves, besides O* and the known means
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PolyhedralCertificate:
+    """Alternatives inside the class for the lower side, and multipliers of its rows for the upper."""
+
+    kind: str = "regret-polyhedral"
+    version: int = 1
+    tie_tol: float
+    witnesses: WitnessCertificate
+    starts: Array  # excursion e is triples[starts[e]:starts[e + 1]], its root first
+    triples: Array
+    duals: Any  # sparse (excursions, rows)
 
 
 def no_excursions(tie_tol: float) -> ExcursionCertificate:

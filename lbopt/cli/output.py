@@ -83,6 +83,8 @@ def plain(data: Any) -> Any:
         return data.tolist()
     if isinstance(data, np.ndarray | np.generic):
         return plain(data.tolist())
+    if hasattr(data, "indptr"):  # a sparse matrix
+        return {name: plain(getattr(data, name)) for name in ("shape", "data", "indices", "indptr")}
     if is_dataclass(data):
         return {field.name: plain(getattr(data, field.name)) for field in fields(data)}
     if isinstance(data, dict):

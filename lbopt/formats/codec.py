@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lbopt.base.arrays import Array, frozen
 from lbopt.base.errors import LboptError, LimitError, ModelError, OptionError
@@ -27,6 +28,7 @@ MAX_ARRAY_BYTES = 2048 * sources.MEGABYTE
 NUMBER_TYPES = {"bool", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+SPARSE_PARTS = ("data", "indices", "indptr")
 NOT_FINITE = ("inf", "-inf", "nan")
 DAMAGE = (TypeError, ValueError, LookupError, OverflowError, AttributeError, zlib.error)
 
@@ -49,6 +51,9 @@ class Encoder:
             return value
         if isinstance(value, np.ndarray):
             return self._array(value)
+        if isinstance(value, sparse.csr_array):
+            parts = {name: self._array(getattr(value, name)) for name in SPARSE_PARTS}
+            return {"$": "sparse", "shape": list(map(int, value.shape)), **parts}
         if isinstance(value, MDP):
             return {"$": "model", "index": self._model(value)}
         kind = type(value)
@@ -122,6 +127,11 @@ class Decoder:
                 return float(NOT_FINITE[NOT_FINITE.index(node["value"])])
             case "array":
                 return frozen(self._array(node))
+            case "sparse":
+                parts = tuple(self._array(node[name]) for name in SPARSE_PARTS)
+                matrix = sparse.csr_array(parts, tuple(node["shape"]))
+                matrix.check_format(full_check=True)
+                return matrix
             case "model":
                 return self._model(node["index"])
         if tag not in CLASSES:

@@ -38,6 +38,8 @@ class MDP(ModelTables):
             tolerance, and is read from their number type unless given.
         grid_shape: (rows, columns), if the states are the cells of a map, row by row.
         warnings: What a reader of the model's results should know about its source.
+        bound_options: The `cost`, `constraints` and `structure` that the regret bound of this
+            model takes unless it is given others. A model file keeps them.
     """
 
     @classmethod

@@ -1,6 +1,6 @@
 """The checked data of a model. `MDP` adds planning and adapters on top."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from lbopt.base.arrays import EPSILON, Array, entries_of_rows, frozen, pointers
 from lbopt.base.clock import in_time
 from lbopt.base.errors import ModelError, OptionError
 from lbopt.mdp import inputs
+from lbopt.mdp.modelling import read_bound_options
 from lbopt.mdp.rewards import Gaussian, RewardFamily
 from lbopt.mdp.transitions import Transitions, checked, freeze_sparse, read_transitions
 
@@ -31,6 +32,7 @@ class ModelTables:
     precision: float
     grid_shape: tuple[int, int] | None
     warnings: tuple[str, ...]
+    bound_options: Mapping[str, Any]
     _rewards: Array | None
     _available: Array
     _playable: Array
@@ -51,6 +53,7 @@ class ModelTables:
         precision: float | None = None,
         grid_shape: tuple[int, int] | None = None,
         warnings: Sequence[str] = (),
+        bound_options: Mapping[str, Any] | None = None,
     ) -> None:
         if horizon is not None:
             horizon = checks.integer("horizon", horizon, error=ModelError)
@@ -92,6 +95,7 @@ class ModelTables:
             precision=shown_precision if precision is None else max(precision, EPSILON),
             grid_shape=inputs.read_grid(grid_shape, states),
             warnings=(warnings,) if isinstance(warnings, str) else tuple(map(str, warnings)),
+            bound_options=read_bound_options(bound_options),
             _rewards=rewards,
             _available=available,
             _playable=playable,
@@ -137,6 +141,7 @@ class ModelTables:
             "precision": self.precision,
             "grid_shape": self.grid_shape,
             "warnings": self.warnings,
+            "bound_options": dict(self.bound_options),
         }
 
     def replace(self, **changes: Any) -> Self:
@@ -161,7 +166,7 @@ class ModelTables:
         return _rebuild, (type(self), self.arguments())
 
     def __eq__(self, other: object) -> bool:
-        """Whether two models are the same process. Names and warnings do not count."""
+        """Whether two models are the same process. Names, warnings and options do not count."""
         if not isinstance(other, ModelTables):
             return NotImplemented
         return self is other or (

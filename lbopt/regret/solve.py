@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from lbopt.base.clock import Clock
-from lbopt.certificates.options import checked_options
+from lbopt.certificates.options import checked_options, with_model_defaults
 from lbopt.certificates.question import is_quadratic
 from lbopt.convex import backends
 from lbopt.mdp.model import MDP, require_model
@@ -24,6 +24,9 @@ def solve_lower_bound(
     tol: float = 1e-4,
     time_limit: float | None = 60,
     tie_tol: float | None = None,
+    cost: Any = None,
+    constraints: Any = None,
+    structure: Any = None,
 ) -> LowerBound:
     """Bracket v*, the regret per log K that every α-uniformly good learner pays on the model.
 
@@ -41,6 +44,12 @@ def solve_lower_bound(
         time_limit: Seconds, or None. A time-out or Ctrl-C keeps the best bracket so far.
         tie_tol: Gaps up to this, in reward units, are ties. The default follows from the size
             of the values and the precision of the input.
+        cost: Bound the total of this (S, A) or (H, S, A) cost, and not the regret. It must be at
+            least 0, and 0 on optimal play. "regret" overrides a cost that the model carries.
+        constraints: A list of `VisitLimit`. The bound is for the learners that keep them.
+        structure: What the learner knows of the means: `Linear`, `Lipschitz` or `Polyhedral`.
+
+    The last three default to the model's `bound_options`.
     """
     options = checked_options(
         require_model(mdp),
@@ -53,6 +62,7 @@ def solve_lower_bound(
         tol=tol,
         time_limit=time_limit,
         tie_tol=tie_tol,
+        **with_model_defaults(mdp, cost=cost, constraints=constraints, structure=structure),
     )
     clock = Clock(options.time_limit)
     if solver is not None:
@@ -62,4 +72,8 @@ def solve_lower_bound(
         from lbopt.regret.compile.policies import solve_policy_form
 
         return solve_policy_form(mdp, options, clock)
+    if options.constraints:
+        from lbopt.regret.limited.run import bracket_limited
+
+        return bracket_limited(mdp, options, clock)
     return bracket_bound(mdp, options, clock)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lbopt.certificates.verdict import PROVED, REFUTED, UNCHECKED, Finding
 from lbopt.checker.claims import Claim, claim_of
@@ -17,7 +18,15 @@ from lbopt.mdp.model import MDP
 # this rules out is not converted at all.
 LEAST_SECONDS_PER_TERM = 3e-6
 READ_FIELDS = ("lower", "upper", "options", "certificate", "allocation", "policy", "occupancy")
-COVERED = ("regret-excursions", "regret-witnesses", "regret-leak", "entropy-dual")
+COVERED = (
+    "regret-excursions",
+    "regret-witnesses",
+    "regret-leak",
+    "regret-limits",
+    "regret-linear",
+    "regret-polyhedral",
+    "entropy-dual",
+)
 
 
 class ExactCheck:
@@ -85,6 +94,9 @@ def _arrays(mdp: MDP) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return Table(value.shape, value.ravel().tolist())
+    if isinstance(value, sparse.csr_array):
+        parts = {name: _plain(getattr(value, name)) for name in ("data", "indices", "indptr")}
+        return {"$": "sparse", "shape": list(map(int, value.shape)), **parts}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, dict):
