@@ -13,10 +13,12 @@ class Bracket(NamedTuple):
 
     @property
     def width(self) -> float:
-        """(upper - lower) / upper: 0 when the sides meet, 1 with no finite upper side."""
+        """(upper - lower) / |upper|: 0 when the sides meet, 1 if the upper side is 0 or infinite."""
         if self.lower == self.upper:
             return 0.0
-        return 1.0 if math.isinf(self.upper) else (self.upper - self.lower) / self.upper
+        return (
+            (self.upper - self.lower) / abs(self.upper) if 0 < abs(self.upper) < math.inf else 1.0
+        )
 
     def __str__(self) -> str:
         return f"[{round_down(self.lower)}, {round_up(self.upper)}]"

@@ -18,7 +18,8 @@ def weights_on(mdp: MDP, plan: Plan, name: str, given: Array) -> Array:
     """An (S, A) or (H, S, A) array as (H, S, A), with 0 at the actions that are not available."""
     if given.shape not in (mdp.shape, mdp.shape[1:]):
         raise OptionError(
-            f"{name} has shape {given.shape}. Give (S, A) = {mdp.shape[1:]} or (H, S, A) = {mdp.shape}."
+            f"{name} has shape {given.shape}. "
+            f"Give (S, A) = {mdp.shape[1:]} or (H, S, A) = {mdp.shape}."
         )
     weights = np.where(mdp.available, given.astype(float), 0.0)
     require_off_support(mdp, name, plan.support & (weights != 0))

@@ -92,7 +92,7 @@ class LinearCertificate:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PolyhedralCertificate:
-    """Alternatives inside the class for the lower side, and multipliers of its rows for the upper."""
+    """Alternatives in the class for the lower side, and multipliers of its rows for the upper."""
 
     kind: str = "regret-polyhedral"
     version: int = 1
@@ -101,6 +101,7 @@ class PolyhedralCertificate:
     starts: Array  # excursion e is triples[starts[e]:starts[e + 1]], its root first
     triples: Array
     duals: Any  # sparse (excursions, rows)
+    fractions: Array  # for each entry of `duals`, its exact value as text where no room is left
 
 
 def no_excursions(tie_tol: float) -> ExcursionCertificate:

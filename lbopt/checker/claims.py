@@ -5,14 +5,17 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from lbopt.checker.costs import costs_of, prices_of, with_multipliers
 from lbopt.checker.entropy import Coverage, dual_bound, policy_value
-from lbopt.checker.intervals import DOWN, exact
+from lbopt.checker.intervals import DOWN, NOUGHT, UP, ZERO
+from lbopt.checker.linear import DEPENDENT, by_parameters, linear_information
 from lbopt.checker.model import Model
 from lbopt.checker.outcomes import Deadline, NotChecked, Unreadable, Unsupported
+from lbopt.checker.polyhedral import by_rows, polyhedral_information
 from lbopt.checker.question import Question
 from lbopt.checker.reading import Table, field
 from lbopt.checker.regret_lower import by_excursions, by_leak, by_witnesses
-from lbopt.checker.regret_upper import least_information
+from lbopt.checker.regret_upper import EQUALITY_MISS, affordable_visits, least_information
 
 # A side that its certificate misses by less than this part may hang on the rounding of the search
 # that made it. It is then left unchecked, and not refuted.
@@ -21,6 +24,13 @@ LOWER_BOUNDS = {
     "regret-excursions": by_excursions,
     "regret-witnesses": by_witnesses,
     "regret-leak": by_leak,
+    "regret-linear": by_parameters,
+    "regret-polyhedral": by_rows,
+}
+STRUCTURES = {
+    "linear": ", and that the means are linear in the file's features",
+    "lipschitz": ", and that the means are Lipschitz in the file's distances",
+    "polyhedral": ", and that the means keep the file's rows G r <= g",
 }
 LEARNERS = {
     "rewards": "knows the transitions",
@@ -85,6 +95,15 @@ def _settled(holds: bool, shortfall: float, evidence: str) -> str:
     )
 
 
+def _lower_bound(question: Question, certificate: Any, deadline: Deadline) -> Decimal:
+    kind = field(certificate, "kind", str)
+    if kind not in LOWER_BOUNDS or field(certificate, "version", int) != 1:
+        raise NotChecked("the exact check does not cover this kind of result")
+    if (question.structure is None) == (kind in ("regret-linear", "regret-polyhedral")):
+        return NOUGHT  # Its alternatives are those of another class.
+    return LOWER_BOUNDS[kind](question, certificate, deadline)
+
+
 class RegretClaim(Claim):
     def __init__(self, result: Any) -> None:
         super().__init__(result)
@@ -93,20 +112,38 @@ class RegretClaim(Claim):
     def prove_lower(self, deadline: Deadline) -> str:
         question, certificate = self.question, self.result["certificate"]
         question.plan(deadline)
-        bound = DOWN.multiply(
-            question.scale.low, LOWER_BOUNDS[certificate["kind"]](question, certificate, deadline)
-        )
-        shortfall = 1 - float(bound) / self.lower if self.lower and not question.blurred else 0.0
-        return _settled(
-            bound >= Decimal(self.lower), shortfall, f"the certificate gives {bound:.15g}"
-        )
+        if self.lower == -math.inf:
+            return "no finite lower side is claimed"
+        costs, paid_back, ray = costs_of(question), ZERO, False
+        if certificate["kind"] == "regret-limits":
+            (costs, paid_back), ray = with_multipliers(question, certificate), certificate["ray"]
+            certificate = field(certificate, "priced", dict)
+        question.prices = prices_of(question, costs, deadline)
+        bound = DOWN.multiply(question.scale.low, _lower_bound(question, certificate, deadline))
+        wanted = paid_back.high if ray else UP.add(Decimal(self.lower), paid_back.high)
+        shortfall = 1 - float(bound) / float(wanted) if wanted and not question.blurred else 0.0
+        if ray:
+            evidence = f"the limits allow {wanted:.15g}, where {bound:.15g} is needed"
+            return _settled(bound > wanted, shortfall, evidence)
+        evidence = f"the certificate gives {DOWN.subtract(bound, paid_back.high):.15g}"
+        return _settled(bound >= wanted, shortfall, evidence)
 
     def prove_upper(self, deadline: Deadline) -> str:
-        self.question.plan(deadline)
-        if self.upper < 0 or self.result.get("allocation") is None:
-            raise Unsupported("a finite upper side needs an allocation, and none costs less than 0")
-        budget = (exact(self.upper) / self.question.scale).low
-        least = least_information(self.question, self.result, budget, deadline)
+        question, certificate = self.question, self.result["certificate"]
+        question.plan(deadline)
+        if self.result.get("allocation") is None:
+            raise Unsupported("a finite upper side needs an allocation")
+        visits = affordable_visits(question, self.result, self.upper, deadline)
+        if question.structure is None:
+            least = least_information(question, visits, deadline)
+        elif field(question.structure, "$", str) == "linear":
+            least = linear_information(question, visits, deadline)
+        else:
+            proof = (
+                certificate.get("proof") if certificate["kind"] == "regret-limits" else certificate
+            )
+            usable = isinstance(proof, dict) and proof.get("kind") == "regret-polyhedral"
+            least = polyhedral_information(question, visits, proof if usable else None, deadline)
         evidence = f"at that cost, the allocation has {least:.15g} of the information asked for"
         return _settled(
             least >= 1,
@@ -125,6 +162,8 @@ class RegretClaim(Claim):
             "states": ", and that means are the same in every state",
         }
         rate = f"O(K^{question.alpha!r})" if question.alpha else "O(K^a) for every a > 0"
+        paid = "a regret" if question.options.get("cost") is None else "a total of the file's cost"
+        keeps = ", and if it keeps the file's limits" * bool(question.options.get("constraints"))
         if model.family == "gaussian":
             sigmas = model.saved["sigma"].values
             ends = " to ".join(map(repr, sorted({min(sigmas), max(sigmas)})))
@@ -135,9 +174,10 @@ class RegretClaim(Claim):
         return (
             f"On this model of {model.states} states, {model.actions} actions and {model.horizon} "
             f"stages, v* lies in [{self.lower!r}, {self.upper!r}]. "
-            "As the number of episodes K grows, a learner pays a regret of at least v* log K "
-            f"here if its regret is {rate} on every model that it cannot rule out beforehand. "
+            f"As the number of episodes K grows, a learner pays {paid} of at least v* log K "
+            f"here if its regret is {rate} on every model that it cannot rule out beforehand{keeps}. "
             f"It knows that rewards are {law}, and {LEARNERS[question.alternatives]}"
+            + (STRUCTURES[field(question.structure, "$", str)] if question.structure else "")
             + (
                 ", and which means are shared"
                 if isinstance(question.tied, Table)
@@ -156,7 +196,21 @@ class RegretClaim(Claim):
             f"Gaps up to {question.tie_tol:.3g} count as 0: such an action is paid its gap as a "
             "known bonus."
         )
-        if question.tied is None:
+        if question.structure is not None:
+            notes.append(
+                "Alternatives differ from the model by features @ θ. Features within "
+                f"{DEPENDENT:g} of the span of others are read as lying in it."
+                if question.structure["$"] == "linear"
+                else "A row of the structure that the model itself breaks is read as just kept."
+            )
+        if any(
+            "equal" in limit and any(limit["equal"].values)
+            for limit in question.options.get("constraints") or ()
+        ):
+            notes.append(
+                f"The upper side is for equalities kept to {EQUALITY_MISS:g} of their terms."
+            )
+        if question.tied is question.structure is None:
             notes.append("The bound does not hold for a learner that knows some means to be equal.")
         if field(model.saved, "reward_follows_successor", bool, type(None)):
             notes.append(
@@ -255,7 +309,7 @@ def claim_of(result: Any) -> Claim:
     certificate = field(result, "certificate", dict)
     kind, version = field(certificate, "kind", str), field(certificate, "version", int)
     try:
-        if version == 1 and kind in LOWER_BOUNDS:
+        if version == 1 and kind in (*LOWER_BOUNDS, "regret-limits"):
             return RegretClaim(result)
         return EntropyClaim(result) if (kind, version) == ("entropy-dual", 1) else Claim(result)
     except Unsupported as fault:

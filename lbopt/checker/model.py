@@ -70,11 +70,16 @@ class Model:
         """Column s moves to state s. Column S + s moves there and ends the episode."""
         index = triple % len(self._spans)
         if index not in self._rows:
-            weights = {self._columns[k]: self._chances[k] for k in self._spans[index]}
-            if len(weights) < len(self._spans[index]):
-                raise Unreadable("a row of its transitions names a successor twice")
-            self._rows[index] = normalised(weights)
+            self._rows[index] = normalised(self.chances(triple))
         return self._rows[index]
+
+    def chances(self, triple: int) -> dict[int, float]:
+        """The row as it was saved."""
+        span = self._spans[triple % len(self._spans)]
+        weights = {self._columns[k]: self._chances[k] for k in span}
+        if len(weights) < len(span):
+            raise Unreadable("a row of its transitions names a successor twice")
+        return weights
 
     def successors(self, triple: int) -> dict[int, Interval]:
         """The next states, with all endings as END. The last stage has no transition."""

@@ -12,6 +12,7 @@ from lbopt.checker.reading import Table, field, numbers
 
 # A gap that cannot be told from 0 counts as 0 if it is below this part of the smallest mean.
 BLUR = 1e-25
+STRUCTURE_TAGS = ("linear", "lipschitz", "polyhedral")
 
 
 class Question:
@@ -28,14 +29,18 @@ class Question:
         self.alternatives = field(options, "alternatives", str)
         self.tied = field(options, "tied", str, Table, type(None))
         self.tie_tol = field(field(result, "certificate", dict), "tie_tol", float)
+        self.options, self.structure = options, field(options, "structure", dict, type(None))
         if isinstance(self.tied, Table):
             self._labels = numbers(options, "tied", *model.shapes)
+        setting = (model.family, self.alternatives, self.tied)
         if not (
             0 <= self.alpha < 1
             and self.tie_tol >= 0
             and self.alternatives in ("rewards", "same-support", "all")
             and (isinstance(self.tied, Table) or self.tied in (None, "stages", "states"))
             and (self.alternatives == "rewards" or self.tied in (None, "stages"))
+            and (self.structure is None or setting == ("gaussian", "rewards", None))
+            and (self.structure is None or self.structure.get("$") in STRUCTURE_TAGS)
         ):
             raise Unreadable("its options are not those of a regret bound")
         # Then each pair has one row of transitions too, and a visit at any stage observes it.
@@ -43,6 +48,7 @@ class Question:
         self.scale = ONE - exact(self.alpha)  # The bound is proportional to it.
         self.values: dict[int, Interval] = {}
         self.gaps: dict[int, Interval] = {}
+        self.prices = self.gaps  # of a visit, in the lower side's objective
         self.complexities: dict[int, Decimal] = {}  # K from above, for the roots met so far
         self.largest_tie, self.planned = 0.0, False
         self.blurred = False  # whether 50 digits may have cost the lower side some of its value

@@ -120,3 +120,17 @@ def spans(record: Any, name: str, rows: int, entries: int) -> list[range]:
     ):
         raise Unreadable(f"{name} does not cut {entries} entries into {rows} rows")
     return [range(*ends) for ends in zip(starts, starts[1:], strict=False)]
+
+
+def sparse_rows(record: Any, name: str, width: int) -> list[dict[int, float]]:
+    """Each row of a sparse matrix, by column."""
+    matrix = field(record, name, dict)
+    shape, columns = field(matrix, "shape", list), indices(matrix, "indices", width)
+    values = numbers(matrix, "data", (len(columns),))
+    if len(shape) != 2 or type(shape[0]) is not int or shape[1] != width:
+        raise Unreadable(f"{name} has the wrong shape")
+    cuts = spans(matrix, "indptr", shape[0], len(columns))
+    rows = [{columns[k]: values[k] for k in span} for span in cuts]
+    if sum(map(len, rows)) < len(columns):
+        raise Unreadable(f"a row of {name} names a column twice")
+    return rows

@@ -2,7 +2,8 @@
 
 Theorem 1 of Tirinzoni, Pirotta and Lazaric defines v* as the least Σ Δ η over the allocations η
 that have Σ η KL >= 1 against every alternative. A model that agrees with this one on the support is
-an alternative if some root beats V* in it. With the dynamics constraint, η is a flow.
+an alternative if some root beats V* in it. With the dynamics constraint, η is a flow. For
+another cost, read its prices in place of Δ wherever a visit is paid for.
 """
 
 from decimal import Decimal
@@ -33,16 +34,16 @@ def by_excursions(question: Question, certificate: Any, deadline: Deadline) -> D
     A flow costs Σ Δ' η with the reduced gaps Δ', so by Cauchy-Schwarz v* >= (Σ sqrt(Δ' D))² / Σ y.
     """
     model, gaps = question.model, question.gaps
-    if model.family != "gaussian" or question.tied is not None:
-        raise Unsupported("excursions are a certificate for untied Gaussian rewards only")
-    weights, triples = _weights(certificate), indices(certificate, "triples", model.size)
+    if model.family != "gaussian" or question.tied is not None or question.structure is not None:
+        raise Unsupported("excursions are a certificate for plain Gaussian rewards only")
+    weights, triples = weights_of(certificate), indices(certificate, "triples", model.size)
     loads: dict[int, Decimal] = {}  # Σ y φ²/Γ², from below
     for weight, span in zip(
         weights, spans(certificate, "starts", len(weights), len(triples)), strict=True
     ):
         deadline.keep()
         if weight:
-            occupancy, loss = _followed(question, triples[span.start : span.stop]), NOUGHT
+            occupancy, loss = followed(question, triples[span.start : span.stop]), NOUGHT
             for triple, mass in occupancy.items():
                 loss = UP.fma(gaps[triple].high, mass.high, loss)
             price = DOWN.divide(Decimal(weight), UP.multiply(loss, loss))
@@ -56,14 +57,14 @@ def by_excursions(question: Question, certificate: Any, deadline: Deadline) -> D
     if loads:
         together = together * together / total(map(exact, weights))
     others = {root: reduced[root].low for root in question.roots if root not in loads}
-    whole = {root: gaps[root].low for root in question.roots}
+    whole = {root: question.prices[root].low for root in question.roots}
     return max(
         DOWN.add(together.low, _alone(question, others, deadline)),
         _alone(question, whole, deadline),
     )
 
 
-def _weights(certificate: Any) -> list[float]:
+def weights_of(certificate: Any) -> list[float]:
     weights = numbers(certificate, "weights")
     if any(weight < 0 for weight in weights):
         raise Unsupported("a weight is negative")
@@ -71,9 +72,9 @@ def _weights(certificate: Any) -> list[float]:
 
 
 def _alone(question: Question, prices: dict[int, Decimal], deadline: Deadline) -> Decimal:
-    """Each untied root needs 1/K visits for its own sake. This is their cost at given prices."""
+    """Without ties or structure, each root needs 1/K visits for its own sake. This is their cost at given prices."""
     cost = NOUGHT
-    for root, price in prices.items() if question.tied is None else ():
+    for root, price in prices.items() if question.tied is question.structure is None else ():
         deadline.keep()
         if root not in question.complexities:
             question.complexities[root] = local_complexity(question, root)
@@ -81,7 +82,7 @@ def _alone(question: Question, prices: dict[int, Decimal], deadline: Deadline) -
     return cost
 
 
-def _followed(question: Question, listed: list[int]) -> dict[int, Interval]:
+def followed(question: Question, listed: list[int]) -> dict[int, Interval]:
     """The occupancy of a root and then the listed actions. Elsewhere it plays optimally."""
     model, gaps = question.model, question.gaps
     nodes = [triple // model.actions for triple in listed]
@@ -117,7 +118,7 @@ def _reduced_gaps(question: Question, certificate: Any, deadline: Deadline) -> d
     def sides(triple: int) -> tuple[Decimal, Decimal]:
         deadline.keep()
         ahead = total(chance * tolls[node] for node, chance in model.onward(triple))
-        return (question.gaps[triple] + tolls[triple // model.actions]).low, ahead.high
+        return (question.prices[triple] + tolls[triple // model.actions]).low, ahead.high
 
     for triple in triples:
         own, ahead = sides(triple)
@@ -136,7 +137,6 @@ def by_witnesses(question: Question, certificate: Any, deadline: Deadline) -> De
     If no allocation gains more of θ G than it pays in gaps, then v* >= θ Σ y, plus the cost of
     the roots' own visits at what is left of their gaps.
     """
-    gaps = question.gaps
     gained: dict[int, Decimal] = {}
     worth = ZERO
     for weight, changes in _witnesses(question, certificate, deadline):
@@ -145,6 +145,14 @@ def by_witnesses(question: Question, certificate: Any, deadline: Deadline) -> De
             for triple in filter(question.observable, changes):
                 information = UP.multiply(Decimal(weight), changes[triple].kl)
                 gained[triple] = UP.add(gained.get(triple, NOUGHT), information)
+    return weighted_bound(question, gained, worth, deadline)
+
+
+def weighted_bound(
+    question: Question, gained: dict[int, Decimal], worth: Interval, deadline: Deadline
+) -> Decimal:
+    """From G and Σ y."""
+    gaps = question.prices
     if question.dynamics:
         gained = _gained_by_roots(question, gained, deadline)
     theta = min([Decimal(1), *(DOWN.divide(gaps[i].low, x) for i, x in gained.items() if x)])
@@ -160,7 +168,7 @@ def by_witnesses(question: Question, certificate: Any, deadline: Deadline) -> De
 def _witnesses(
     question: Question, certificate: Any, deadline: Deadline
 ) -> list[tuple[float, dict[int, Change]]]:
-    model, weights = question.model, _weights(certificate)
+    model, weights = question.model, weights_of(certificate)
     triples = indices(certificate, "triples", model.size)
     successors = indices(certificate, "successors", model.states + 1)
     chances = numbers(certificate, "probabilities", (len(successors),))
@@ -234,7 +242,9 @@ def _gained_by_roots(
         return amount
 
     for node in reversed(question.unvisited):
-        surplus[node] = max(UP.subtract(gain(i), question.gaps[i].low) for i in model.triples(node))
+        surplus[node] = max(
+            UP.subtract(gain(i), question.prices[i].low) for i in model.triples(node)
+        )
     return {root: gain(root) for root in question.roots}
 
 

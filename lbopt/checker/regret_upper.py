@@ -1,6 +1,6 @@
 """Upper bounds on v* at α = 0, with known transitions.
 
-The allocation is made an exact flow, and scaled to cost the claimed amount. An alternative must
+The allocation is made an exact flow, and scaled as far as its cost and limits allow. An alternative must
 make some excursion beat V*, so it is enough that each excursion's cheapest one has Σ η KL >= 1.
 """
 
@@ -9,6 +9,7 @@ from decimal import Decimal, localcontext
 from itertools import product
 from typing import Any
 
+from lbopt.checker.costs import costs_of, limits_of
 from lbopt.checker.guesses import guess_crossing, guess_tilt
 from lbopt.checker.intervals import (
     DOWN,
@@ -31,31 +32,53 @@ from lbopt.checker.reading import numbers
 # The triples that all excursions together may have. Other families need a search for each.
 MOST_GAUSSIAN_ENTRIES, MOST_OTHER_ENTRIES = 200_000, 5_000
 LEAST_X = Decimal("1e-45")  # keeps a logarithm finite
+# No floats meet an equality, so it may be missed by this part of its terms.
+EQUALITY_MISS = 2e-11
 MOST_PATHS = 5_000_000
 NEARLY = Decimal("1.00000000000001")
 
 
-def least_information(
-    question: Question, result: Any, budget: Decimal, deadline: Deadline
-) -> Decimal:
-    """From below, for the result's allocation at a cost of `budget`. It is 1 if that is enough."""
-    model = question.model
+def affordable_visits(
+    question: Question, result: Any, upper: float, deadline: Deadline
+) -> dict[int, Decimal]:
+    """From below, the visits at α = 0 of a flow that costs at most `upper` and keeps the limits."""
+    model, costs, limits = question.model, costs_of(question), limits_of(question)
     if any(len(question.destinations(triple)) > 1 for triple in question.gaps):
         raise NotChecked("the exact check does not cover upper sides with unknown transitions")
     flow = _flow(question, numbers(result, "allocation", model.shapes[1], infinite=True), deadline)
-    cost = total(question.gaps[triple] * visits for triple, visits in flow.items())
-    scale = exact(budget) / cost if cost.high else ONE
-    visits = {triple: (amount * scale).low for triple, amount in flow.items()}
+    sums = [({i: costs[i] for i in flow}, upper, False)]
+    sums += [({i: exact(x) for i, x in w.items() if i in flow}, *rest) for w, *rest in limits]
+    scalable = all(not equal and all(x.low >= 0 for x in w.values()) for w, _, equal in sums)
+    scales = []
+    for weights, bound, equal in sums:
+        terms = [weight * flow[triple] for triple, weight in weights.items()]
+        used = total(terms)
+        if scalable and bound >= 0:
+            scales += [(exact(bound) / exact(used.high)).low] if used.high else []
+            continue
+        over = used - exact(bound)
+        allowed = EQUALITY_MISS * sum(abs(float(term.low)) for term in terms) * equal
+        if over.high > allowed or (equal and -over.low > allowed):
+            raise Unsupported("the allocation breaks a limit, or costs more than the upper side")
+    scale = exact(min(scales, default=Decimal(1))) / question.scale
+    return {triple: (amount * scale).low for triple, amount in flow.items()}
+
+
+def least_information(
+    question: Question, visits: dict[int, Decimal], deadline: Deadline
+) -> Decimal:
+    """From below. It is 1 if that is enough."""
+    model = question.model
     if model.family == "gaussian":
-        noise = _noise(question, visits)
-        paths = all(len(model.successors(triple)) <= 1 for triple in flow)
+        noise = noise_of(question, visits)
+        paths = all(len(model.successors(triple)) <= 1 for triple in visits)
         if paths and question.tied is None:
             return _along_paths(question, noise, deadline)
     least = Decimal(1)
-    for excursion in _excursions(question, deadline):
-        loss, pooled = _pooled_occupancy(question, excursion)
+    for excursion in all_excursions(question, deadline):
+        loss, pooled = pooled_occupancy(question, excursion)
         if model.family == "gaussian":
-            least = min(least, _gaussian_information(loss, pooled, noise))
+            least = min(least, gaussian_information(loss, pooled, noise))
         else:
             least = min(least, _bounded_information(question, loss, pooled, visits))
         deadline.keep()
@@ -87,7 +110,7 @@ def _flow(question: Question, given: list[float], deadline: Deadline) -> dict[in
     return flow
 
 
-def _excursions(question: Question, deadline: Deadline) -> list[list[int]]:
+def all_excursions(question: Question, deadline: Deadline) -> list[list[int]]:
     """Each root with each choice of actions at the unvisited nodes that it goes on to reach."""
     model, found = question.model, []
     room = MOST_GAUSSIAN_ENTRIES if model.family == "gaussian" else MOST_OTHER_ENTRIES
@@ -110,7 +133,7 @@ def _excursions(question: Question, deadline: Deadline) -> list[list[int]]:
     return found
 
 
-def _pooled_occupancy(
+def pooled_occupancy(
     question: Question, excursion: list[int]
 ) -> tuple[Interval, dict[int, Interval]]:
     """The loss Γ, and the occupancy Φ of each mean that the support does not reveal. A mean goes
@@ -128,7 +151,7 @@ def _pooled_occupancy(
     return loss, pooled
 
 
-def _noise(question: Question, visits: dict[int, Decimal]) -> dict[int, Decimal]:
+def noise_of(question: Question, visits: dict[int, Decimal]) -> dict[int, Decimal]:
     """w = 2σ²/η for each mean, from above: a shift of δ costs δ²/w."""
     noise = {}
     for first in {question.sharing(triple)[0] for triple in visits}:
@@ -141,7 +164,7 @@ def _noise(question: Question, visits: dict[int, Decimal]) -> dict[int, Decimal]
     return noise
 
 
-def _gaussian_information(
+def gaussian_information(
     loss: Interval, pooled: dict[int, Interval], noise: dict[int, Decimal]
 ) -> Decimal:
     """The least Σ δ²/w with Σ Φ δ >= Γ is Γ² / Σ w Φ²."""

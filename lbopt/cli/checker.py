@@ -11,7 +11,8 @@ PACKAGE = "lbopt.checker"
 # Each part uses only those before it.
 PARTS = (
     *("outcomes", "intervals", "reading", "model", "question", "guesses", "changes"),
-    *("regret_lower", "regret_upper", "entropy", "claims", "command"),
+    *("costs", "regret_lower", "regret_upper", "linear", "polyhedral"),
+    *("entropy", "claims", "command"),
 )
 ENDING = 'if __name__ == "__main__":\n    sys.exit(main(sys.argv[1:]))\n'
 

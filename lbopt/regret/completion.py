@@ -6,24 +6,27 @@ from lbopt.base.arrays import Array
 from lbopt.base.clock import Clock, in_time
 from lbopt.base.compiling.types import Flags, Flags2, Floats, Floats2, Int32s, Out
 from lbopt.base.kernel import kernel
-from lbopt.mdp.model import MDP
-from lbopt.mdp.planning import Plan
+from lbopt.certificates.question import Question
 
 
-def complete_flow(mdp: MDP, plan: Plan, allocation: Array, clock: Clock) -> None:
+def complete_flow(question: Question, allocation: Array, clock: Clock) -> None:
     """Fill in `allocation`, which holds the triples outside O*. Raises OutOfTime.
 
     Episodes start in proportion to the initial distribution, and spread evenly over optimal
     actions. There are enough for each stage's roots even if no episode served two stages. If
     their number overflows, the entries on O* are infinite.
     """
+    mdp, plan = question.mdp, question.plan
     layers = map(mdp.moves, range(mdp.transitions.n_layers))
     tables = [
         (m.indptr.astype(np.int32, copy=False), m.indices.astype(np.int32, copy=False), m.data)
         for m in layers
     ]
     tables *= mdp.horizon // len(tables)
-    optimal = mdp.available & (plan.gaps == 0)
+    # What reaches an unvisited node and has no use there goes on at no cost.
+    optimal = np.where(
+        plan.visited[:, :, None], plan.support, mdp.available & (question.costs == 0)
+    )
     episodes, mass = 0.0, mdp.initial
     with clock.binding():
         for stage, table in in_time(enumerate(tables)):

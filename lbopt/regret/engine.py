@@ -27,12 +27,13 @@ from lbopt.mdp.model import MDP
 from lbopt.regret.completion import complete_flow
 from lbopt.regret.gaussian.start import solve_gaussian
 from lbopt.regret.result import LowerBound
-from lbopt.regret.tracker import Tracker
+from lbopt.regret.tracker import Memory, Tracker
 from lbopt.regret.warnings import (
+    cost_warnings,
     model_warnings,
     near_tie_warnings,
     uncompiled_warning,
-    zero_warning,
+    weightiest_first,
 )
 
 # A time-out mentions the compiler if more than this part of the time was lost for want of it.
@@ -57,18 +58,22 @@ class Claim(NamedTuple):
 
 
 def bracket_bound(
-    mdp: MDP, options: BoundOptions, clock: Clock, claim: Claim | None = None
+    mdp: MDP,
+    options: BoundOptions,
+    clock: Clock,
+    claim: Claim | None = None,
+    memory: Memory | None = None,
 ) -> LowerBound:
     try:
         with clock.phase("plan"), clock.binding():
             question = pose(mdp, options)
             warnings = model_warnings(mdp, question.plan, options.tie_tol)
     except OutOfTime:
-        return _unplanned(mdp, options, clock)
-    scale, lost, tracker = 1 - options.alpha, lost_seconds(), Tracker(question, clock)
+        return unplanned(mdp, options, clock)
+    scale, lost, tracker = 1 - options.alpha, lost_seconds(), Tracker(question, clock, memory)
     with tracker.progress:
         start = None if claim is None or claim.allocation is None else claim.allocation / scale
-        reason = _run(question, tracker, start)
+        reason = _run(question, tracker, tracker.memory.start if start is None else start)
     if reason == INFINITE:
         warnings.insert(0, leaks.explain(mdp, tracker.below.evidence))
     if reason == SOLVER_FAILED and tracker.solver_status:
@@ -88,8 +93,8 @@ def bracket_bound(
     elif tracker.closed and allocation is None and reason != INFINITE:
         # The allocation could not be completed.
         reason = TIME_LIMIT if clock.expired else INTERRUPTED
-    if upper == 0:
-        warnings.append(zero_warning(question))
+    if memory is None:  # Otherwise the costs are not the user's.
+        warnings += cost_warnings(question, allocation, upper)
     if reason == TIME_LIMIT and lost_seconds() - lost > NOTABLE_SHARE * clock.elapsed:
         warnings.append(uncompiled_warning(lost_seconds() - lost))
     solver, status, value = tracker.solver, tracker.solver_status, tracker.solver_value
@@ -101,7 +106,9 @@ def bracket_bound(
         certificate=tracker.below.evidence,
         mdp=mdp,
         options=options,
-        warnings=(*warnings, *tracker.warnings, *near_tie_warnings(question.plan, allocation)),
+        warnings=weightiest_first(
+            *warnings, *tracker.warnings, *near_tie_warnings(question, allocation)
+        ),
         timings=clock.timings(),
         history=frozen(np.array([*tracker.history, (clock.elapsed, lower, upper)])),
         solver=claim.solver if claim else solver,
@@ -117,7 +124,7 @@ def _estimate(tracker: Tracker, lower: float, upper: float) -> float | None:
     return min(max(tracker.estimate * tracker.up, lower), upper)
 
 
-def _unplanned(mdp: MDP, options: BoundOptions, clock: Clock) -> LowerBound:
+def unplanned(mdp: MDP, options: BoundOptions, clock: Clock) -> LowerBound:
     """The bracket that holds for any model."""
     return LowerBound(
         lower=0.0,
@@ -142,7 +149,7 @@ def _full_allocation(question: Question, tracker: Tracker) -> Array | None:
     if question.options.dynamics_constraint:
         try:
             allowed = Clock(tracker.clock.remaining + COMPLETION_SECONDS)
-            complete_flow(question.mdp, question.plan, allocation, allowed)
+            complete_flow(question, allocation, allowed)
         except (OutOfTime, KeyboardInterrupt):
             return None
     return frozen(allocation)
@@ -152,7 +159,11 @@ def _full_allocation(question: Question, tracker: Tracker) -> Array | None:
 def _run(question: Question, tracker: Tracker, start: Array | None) -> str:
     # Whatever is not finite is discarded where it is used.
     with Stop() as stop, np.errstate(all="ignore"), tracker.clock.binding():
-        if question.quadratic:
+        if question.options.structure is not None:
+            from lbopt.regret.structured.start import solve_structured
+
+            stop.reason = solve_structured(question, tracker)
+        elif question.quadratic:
             stop.reason = solve_gaussian(question, tracker, start)
         else:
             from lbopt.regret.general.start import solve_general

@@ -15,7 +15,7 @@ from lbopt.bounding.general.complexities import local_complexities
 from lbopt.bounding.general.rooms import ExactRooms
 from lbopt.bounding.information import Observations, checked_visits
 from lbopt.certificates.options import BoundOptions, checked_options
-from lbopt.certificates.question import pose
+from lbopt.certificates.question import Question, pose
 from lbopt.certificates.regret import InformationCertificate, no_witnesses
 from lbopt.certificates.result import Result
 from lbopt.certificates.statuses import OPTIMAL, TIME_LIMIT, Stop
@@ -104,7 +104,12 @@ def information(
             question = pose(mdp, options)
     except OutOfTime:
         return _unplanned(mdp, options, clock)
-    plan, visits = question.plan, frozen(checked_visits(mdp, allocation, question.plan.support))
+    visits = frozen(checked_visits(mdp, allocation, question.plan.support))
+    return bracket_information(question, visits, clock)
+
+
+def bracket_information(question: Question, visits: Array, clock: Clock) -> Information:
+    mdp, plan, options = question.mdp, question.plan, question.options
     seen = Observations(question, visits, clock)
     search, lone_least, closest = ClosestSearch(seen, clock), 0.0, None
     with Stop() as stop, np.errstate(all="ignore"), clock.binding(), search.progress:

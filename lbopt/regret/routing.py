@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbopt.base.arrays import Array
-from lbopt.base.compiling.types import Floats, Ints
+from lbopt.base.compiling.types import Flags, Floats, Ints
 from lbopt.base.kernel import inner, kernel
 from lbopt.bounding.graph import Graph
 
@@ -16,14 +16,17 @@ class Routes(NamedTuple):
     parent: Ints  # the triple that delivers flow to the node at the least cost per unit
     share: Floats  # the probability with which it does
     optimal: Ints  # a zero-gap triple of the node
-    price: Floats  # per triple: its cost plus the least cost of a root above it
+    idle: Ints  # one that costs nothing
+    price: Floats  # per triple: its cost plus the least of a first paid triple above it
     loss: Floats  # the same for gaps: about the least loss of an excursion through it
+    supplied: Flags  # the nodes whose flow need not balance
 
 
 @kernel
-def find_routes(graph: Graph, costs: Floats) -> Routes:
+def find_routes(graph: Graph, costs: Floats, supplied: Flags) -> Routes:
     nodes = len(graph.stage)
     parent, share, optimal = np.zeros(nodes, np.int64), np.ones(nodes), np.zeros(nodes, np.int64)
+    idle = np.zeros(nodes, np.int64)
     cost, least_cost = np.full(nodes, np.inf), np.full(nodes, np.inf)
     price, loss, least_gap = costs.copy(), graph.gap.copy(), np.full(nodes, np.inf)
     for i in range(len(price)):
@@ -31,12 +34,14 @@ def find_routes(graph: Graph, costs: Floats) -> Routes:
         if node >= 0:
             delivered, root_cost, root_gap = (
                 cost[node] + costs[i],
-                least_cost[node],
+                least_cost[node] if least_cost[node] > 0 else costs[i],
                 least_gap[node],
             )
-            price[i], loss[i] = price[i] + root_cost, loss[i] + root_gap
+            price[i], loss[i] = price[i] + least_cost[node], loss[i] + root_gap
             if graph.gap[i] == 0:
                 optimal[node] = i
+            if costs[i] == 0:
+                idle[node] = i
         for edge in range(graph.edges[i], graph.edges[i + 1]):
             target, probability = graph.target[edge], graph.probability[edge]
             least_cost[target] = min(least_cost[target], root_cost)
@@ -44,7 +49,7 @@ def find_routes(graph: Graph, costs: Floats) -> Routes:
             if delivered / probability <= cost[target]:
                 cost[target] = delivered / probability
                 parent[target], share[target] = i, probability
-    return Routes(parent, share, optimal, price, loss)
+    return Routes(parent, share, optimal, idle, price, loss, supplied)
 
 
 @inner
@@ -63,10 +68,11 @@ def rebalanced(graph: Graph, routes: Routes, allocation: Floats) -> Array:
         outflow = 0.0
         for i in range(graph.first[node], graph.first[node + 1]):
             outflow += flow[i]
-        if outflow == 0:
-            flow[routes.optimal[node]] = outflow = 1.0
+        if outflow == 0 and not routes.supplied[node]:
+            flow[routes.idle[node]] = outflow = 1.0
         for i in range(graph.first[node], graph.first[node + 1]):
-            flow[i] = flow[i] / outflow * inflow[node]
+            if not routes.supplied[node]:
+                flow[i] = flow[i] / outflow * inflow[node]
             _send(graph, i, flow[i], inflow)
     return flow
 
@@ -75,7 +81,7 @@ def rebalanced(graph: Graph, routes: Routes, allocation: Floats) -> Array:
 def lifted(graph: Graph, routes: Routes, allocation: Floats) -> Array:
     """A flow that is nowhere below the allocation.
 
-    Shortfalls are drawn along the cheapest routes, and what is left over plays optimally.
+    Shortfalls are drawn along the cheapest routes, and what is left over plays at no cost.
     """
     flow, inflow = allocation.copy(), np.zeros(len(graph.stage))
     for i in range(len(flow)):
@@ -84,7 +90,7 @@ def lifted(graph: Graph, routes: Routes, allocation: Floats) -> Array:
         shortfall = -inflow[node]
         for i in range(graph.first[node], graph.first[node + 1]):
             shortfall += flow[i]
-        if shortfall > 0:
+        if shortfall > 0 and not routes.supplied[node]:
             flow[routes.parent[node]] += shortfall / routes.share[node]
             _send(graph, routes.parent[node], shortfall / routes.share[node], inflow)
     inflow[:] = 0.0
@@ -94,7 +100,7 @@ def lifted(graph: Graph, routes: Routes, allocation: Floats) -> Array:
         surplus = inflow[node]
         for i in range(graph.first[node], graph.first[node + 1]):
             surplus -= flow[i]
-        flow[routes.optimal[node]] += max(surplus, 0.0)
+        flow[routes.idle[node]] += 0.0 if routes.supplied[node] else max(surplus, 0.0)
         for i in range(graph.first[node], graph.first[node + 1]):
             _send(graph, i, flow[i], inflow)
     return flow

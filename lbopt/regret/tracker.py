@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from lbopt.base.arrays import Array
@@ -21,6 +22,14 @@ TOL_PART = 0.3
 HEADWAY, LOW_PATIENCE = 0.97, 0.75
 
 
+@dataclass
+class Memory:
+    """What one run leaves to the next, which differs from it in its costs alone."""
+
+    cuts: Any = None  # in the form that the run's own method keeps them
+    start: Array | None = None  # (H, S, A) visits at alpha = 0
+
+
 class Tracker(BestBracket[Any, Allocator | None]):
     """The lower side's evidence is its certificate.
 
@@ -28,7 +37,7 @@ class Tracker(BestBracket[Any, Allocator | None]):
         estimate: The cost of the best allocation in which the search has found no fault.
     """
 
-    def __init__(self, question: Question, clock: Clock) -> None:
+    def __init__(self, question: Question, clock: Clock, memory: Memory | None = None) -> None:
         options, plan = question.options, question.plan
         decoupled = no_excursions if question.quadratic else no_witnesses
         super().__init__(clock, Side(0.0, decoupled(plan.tie_tol)), None)
@@ -36,6 +45,7 @@ class Tracker(BestBracket[Any, Allocator | None]):
         self.up = (1 - options.alpha) * (1 + plan.rounding)
         self._tol = options.tol
         self.estimate: float | None = None
+        self.memory = memory or Memory()
 
     @property
     def bracket(self) -> Bracket:

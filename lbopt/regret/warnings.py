@@ -3,6 +3,7 @@
 import numpy as np
 
 from lbopt.base.arrays import Array
+from lbopt.base.bracket import round_down
 from lbopt.certificates.question import Question
 from lbopt.certificates.ties import tie_classes
 from lbopt.mdp.model import MDP
@@ -11,15 +12,21 @@ from lbopt.mdp.planning import Plan, assumption_1_holds
 # A gap within this many tie tolerances, or times the input's precision, may be an artefact.
 NEAR_TIE = 1000
 LARGE_SHARE = 0.01
+ASSUMPTION_1 = (
+    "Assumption 1 fails: optimal policies differ in their state distributions. The bound "
+    "is still valid, with the optimal support taken over all of them."
+)
+
+
+def weightiest_first(*notes: str) -> tuple[str, ...]:
+    """The note on Assumption 1 is routine, and changes no number."""
+    return tuple(sorted(dict.fromkeys(notes), key=lambda note: note == ASSUMPTION_1))
 
 
 def model_warnings(mdp: MDP, plan: Plan, tie_tol: float | None) -> list[str]:
     notes = list(mdp.warnings)
     if not assumption_1_holds(mdp, plan):
-        notes.append(
-            "Assumption 1 fails: optimal policies differ in their state distributions. The bound "
-            "is still valid, with the optimal support taken over all of them."
-        )
+        notes.append(ASSUMPTION_1)
     if mdp.reward_follows_successor:
         notes.append(
             "In the source, rewards depend on the successor. This bounds the model in which the "
@@ -45,13 +52,14 @@ def tie_warnings(plan: Plan, tie_tol: float | None) -> list[str]:
     return notes
 
 
-def near_tie_warnings(plan: Plan, allocation: Array | None) -> list[str]:
+def near_tie_warnings(question: Question, allocation: Array | None) -> list[str]:
+    plan = question.plan
     near = plan.roots & (plan.gaps <= NEAR_TIE * plan.tie_tol)
     if not near.any():
         return []
     costs = 1 / plan.gaps[plan.roots]
     if allocation is not None:
-        costs = plan.gaps[plan.roots] * allocation[plan.roots]
+        costs = question.costs[plan.roots] * allocation[plan.roots]
     share = costs[near[plan.roots]].sum() / max(costs.sum(), np.finfo(float).tiny)
     if share < LARGE_SHARE:
         return []
@@ -62,16 +70,44 @@ def near_tie_warnings(plan: Plan, allocation: Array | None) -> list[str]:
     ]
 
 
+def cost_warnings(question: Question, allocation: Array | None, upper: float) -> list[str]:
+    if upper == 0:
+        return [zero_warning(question)]
+    if question.options.cost is None or question.options.constraints or allocation is None:
+        return []
+    if not (count := np.count_nonzero(question.free & ~question.plan.support & (allocation > 0))):
+        return []
+    return [
+        f"Exploration can visit {count:,} triple{'s' * int(count > 1)} at no cost, and the bound lets "
+        "it do so without end. The allocation gives them very many visits, and so has a large "
+        "regret. To rule that out, add a limit on mdp.gaps()."
+    ]
+
+
+def limits_warning(multipliers: Array, needed: float, allowed: float) -> str:
+    binding = np.flatnonzero(multipliers)
+    if len(binding) == 1 and (weight := multipliers[binding[0]]) > 0:
+        least, most = round_down(needed / weight, 6), allowed / weight
+        return (
+            f"No good learner can keep limit {binding[0]}: it allows {most:.6g} per log K, and "
+            f"ruling out the alternatives takes at least {least}."
+        )
+    listed = ", ".join(map(str, binding[:10])) + (" and others" if len(binding) > 10 else "")
+    return f"No good learner can keep the limits {listed} together."
+
+
 def zero_warning(question: Question) -> str:
     """Why a bound is 0."""
     mdp, plan, options = question.mdp, question.plan, question.options
     reason = "no alternative in this class makes another action better than optimal"
-    playable = mdp.available & (mdp.reachable[:, :, None] | options.plays_unreachable)
+    playable = question.playable
     if not plan.roots.any():
         reason = "every action is optimal wherever optimal play goes"
+    elif options.cost is not None and (question.free & ~plan.support).any():
+        reason = "the visits that cost nothing are enough to rule out every alternative"
     elif options.tied is not None:
         classes = tie_classes(mdp, options.tied)
-        free = plan.support if options.dynamics_constraint else playable & (question.costs == 0)
+        free = question.free
         if np.isin(classes[playable], classes[free]).all():
             who = "optimal play" if options.dynamics_constraint else "playing optimal actions"
             by_stages = isinstance(options.tied, str) and options.tied == "stages"

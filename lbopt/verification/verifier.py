@@ -21,6 +21,9 @@ CHECKERS = {
     ("regret-excursions", 1): "lbopt.verification.regret.check",
     ("regret-witnesses", 1): "lbopt.verification.regret.check",
     ("regret-leak", 1): "lbopt.verification.regret.check",
+    ("regret-limits", 1): "lbopt.verification.regret.check",
+    ("regret-linear", 1): "lbopt.verification.regret.check",
+    ("regret-polyhedral", 1): "lbopt.verification.regret.check",
     ("regret-information", 1): "lbopt.verification.regret.information",
 }
 

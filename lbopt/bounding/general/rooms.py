@@ -101,6 +101,25 @@ class ExactRooms:
             self._excursions[key] = self._none(int(triples[0]), worth, clock)
         return self._excursions[key]
 
+    def exact_excursion(
+        self, triples: Array, clock: Clock
+    ) -> tuple[dict[int, Fraction], Fraction] | None:
+        """The occupancy and the loss of an excursion by flat index. None if that takes too long."""
+        listed, actions = sorted(triples.tolist()), self._mdp.n_actions
+        if not self._fill(self._triple(listed[0])[0], clock):
+            return None
+        masses, occupancy, loss = {listed[0] // actions: Fraction(1)}, {}, Fraction(0)
+        for flat in listed:
+            stage, state, _ = triple = self._triple(flat)
+            mass = occupancy[flat] = masses.get(flat // actions, Fraction(0))
+            if self._plan.gaps[triple] > 0:
+                loss += mass * Fraction(self._values[stage][state] - self._q_value(triple))
+            for successor, chance in self._row(triple):
+                if successor < self._mdp.n_states:
+                    node = (stage + 1) * self._mdp.n_states + successor
+                    masses[node] = masses.get(node, Fraction(0)) + mass * chance
+        return occupancy, loss
+
     @cached_property
     def _perfect(self) -> tuple[Array, bool]:
         """The (H, S) nodes that earn the top at every stage left, which no alternative can beat,
@@ -119,6 +138,11 @@ class ExactRooms:
 
     def _none(self, root: int, worth: Callable[[int], Worth], clock: Clock) -> bool:
         stage, state, _ = triple = self._triple(root)
+        filled = self._fill(stage, clock)
+        return filled and self._lifted(triple, worth(stage + 1)) <= self._values[stage][state]
+
+    def _fill(self, stage: int, clock: Clock) -> bool:
+        """Work out the exact values from this stage on, unless that takes too long."""
         clock.keep_to()
         try:
             with self._filling:
@@ -126,7 +150,7 @@ class ExactRooms:
                     self._add_stage(earlier, clock)
         except _TooLong:
             return False
-        return self._lifted(triple, worth(stage + 1)) <= self._values[stage][state]
+        return True
 
     def _add_stage(self, stage: int, clock: Clock) -> None:
         mdp, later = self._mdp, self._values[stage + 1]

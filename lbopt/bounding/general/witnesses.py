@@ -1,5 +1,6 @@
 """Check explicit alternatives on the model itself, and the lower bound that they give."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from lbopt.mdp.model import MDP
 # underflow and overflow from making information look cheap.
 TINY = 1e-250
 BATCH_CELLS = 4_000_000
+# A share keeps this far from the point at which rounding could leave a surplus.
+SHARE_MARGIN, SHARE_STEPS = 1e-9, 12
 
 
 class Changes(NamedTuple):
@@ -127,24 +130,50 @@ def weighted_bound(question: Question, changes: Changes, weights: Array, lone: A
 
     Lone roots are paid for elsewhere, so here they cost nothing.
     """
-    mdp, plan, options = question.mdp, question.plan, question.options
+    if (gained := _gained(question, changes, weights)) is None:
+        return 0.0
+    # The surplus is convex in θ and at most 0 at 0, so it shrinks at least in proportion.
+    share = _least_share(question, gained, lone)
+    return float(weights.sum() * share) if share > TINY else 0.0
+
+
+def affordable(question: Question, changes: Changes, weights: Array, lone: Array) -> Array:
+    """The weights, scaled by about the largest θ that leaves no surplus.
+
+    Shrinking in proportion is far from that where a root costs much less than what follows it.
+    """
+    if question.options.cost is None or (gained := _gained(question, changes, weights)) is None:
+        return weights
+    low, high = math.log(SHARE_MARGIN), 0.0  # of 1 - θ
+    for _ in range(SHARE_STEPS):
+        middle = (low + high) / 2
+        fits = _least_share(question, -math.expm1(middle) * gained, lone) >= 1
+        low, high = (low, middle) if fits else (middle, high)
+    share = max(-math.expm1(high), _least_share(question, gained, lone))
+    return weights * (share * (1 - SHARE_MARGIN))
+
+
+def _gained(question: Question, changes: Changes, weights: Array) -> Array | None:
+    """(H, S, A): the weighted KL of a visit. None if there is none, or it overflows."""
+    mdp = question.mdp
     counted = weights[changes.witness] > 0
-    if not options.plays_unreachable:
+    if not question.options.plays_unreachable:
         counted &= mdp.reachable.flat[changes.triple // mdp.n_actions]
     terms = weights[changes.witness[counted]] * np.maximum(changes.kl[counted], TINY)
     if not (len(terms) and weights.sum() < 1 / TINY):
-        return 0.0
+        return None
     gained = np.bincount(changes.triple[counted], terms, mdp.rewards.size).reshape(mdp.shape)
-    if not np.isfinite(gained).all():
-        return 0.0
-    price, entry = np.where(lone, 0.0, question.costs), gained > 0
-    if options.dynamics_constraint:
-        surplus = np.zeros(mdp.n_states)
-        for stage in in_time(range(changes.triple.max() // mdp.rewards[0].size, -1, -1)):
+    return gained if np.isfinite(gained).all() else None
+
+
+def _least_share(question: Question, gained: Array, lone: Array) -> float:
+    """The least price over gain of a unit of flow into a root."""
+    mdp, price, entry = question.mdp, np.where(lone, 0.0, question.costs), gained > 0
+    if question.options.dynamics_constraint:
+        surplus, gained = np.zeros(mdp.n_states), gained.copy()
+        for stage in in_time(range(np.flatnonzero(entry.any(axis=(1, 2))).max(initial=-1), -1, -1)):
             gained[stage] += (mdp.moves(stage) @ surplus).reshape(mdp.shape[1:])
             net = np.where(mdp.available[stage], gained[stage] - price[stage], 0).max(axis=1)
-            surplus = np.where(plan.visited[stage], 0, net)
-        entry = plan.roots & ~(gained <= 0)
-    # The surplus is convex in θ and 0 at 0, so it shrinks at least in proportion.
-    share = (price[entry] / gained[entry]).min(initial=1)
-    return float(weights.sum() * share) if share > TINY else 0.0
+            surplus = np.where(question.plan.visited[stage], 0, net)
+        entry = question.plan.roots & ~(gained <= 0)
+    return float((price[entry] / gained[entry]).min(initial=1))

@@ -60,9 +60,9 @@ def natural_units(question: Question, triples: Array, terms: Terms) -> Array:
     unit.flat[triples] = _needs(terms)
     if question.options.dynamics_constraint:
         graph = build_graph(mdp, plan, mdp.reachable & ~plan.visited, plan.roots)
-        flows = Flows(graph, question.costs.flat[graph.flat], dynamics=True)
-        unit = merged(unit, graph, flows.lifted(unit.flat[graph.flat]))
-        complete_flow(mdp, plan, unit, Clock())
+        flows = Flows.of(question, graph)
+        unit = merged(unit, graph, flows.completed(flows.lifted(unit.flat[graph.flat])))
+        complete_flow(question, unit, Clock())
         unit = np.where(unit > 0, unit, IDLE_PART * unit.sum(axis=2, keepdims=True))
     sizes = unit.flat[triples]
     usable = np.isfinite(sizes) & (sizes > 0)

@@ -41,7 +41,7 @@ def list_terms(question: Question) -> Listing:
     if np.count_nonzero(mdp.available & mdp.reachable[:, :, None]) > MAX_ENTRIES[cone]:
         raise _too_large(f"{MAX_ENTRIES[cone]:,} reachable triples")
     flow = reachable_flow(mdp)
-    terms = Terms(question.costs.flat[flow.triples], options.alpha, None, None, None, None)
+    terms = Terms(question.objective.flat[flow.triples], options.alpha, None, None, None, None)
     if options.method == "decoupled":
         rows, terms = None, terms._replace(complexities=_complexities(question, flow.triples))
     else:
@@ -135,7 +135,7 @@ def _unknown_means(question: Question, triples: Array) -> tuple[sparse.csr_array
     mdp, options, family = question.mdp, question.options, question.mdp.reward_family
     labels = triples if options.tied is None else tie_classes(mdp, options.tied).flat[triples]
     _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
-    free = question.plan.support if options.dynamics_constraint else question.costs == 0
+    free = question.free
     means, variance = (array.flat[triples[first]] for array in (mdp.rewards, question.variances))
     can_rise = means < family.high if family.bounded else variance > 0
     unknown = np.flatnonzero(can_rise & (np.bincount(classes, free.flat[triples], len(first)) == 0))

@@ -63,11 +63,11 @@ class ConicMaster:
             ratios = pool.ratios(allocation)
             pool.keep(ratios >= min(0.9999, np.partition(ratios, -capacity)[-capacity]))
             self._kept_all = False
-        potential = np.zeros(problem.graph.n_nodes)
+        potential = np.empty(0)
         if problem.dynamics:
             demand, claimed = pool.matrix.T @ pool.weights, -flow_prices * cost / sizes
             potential = best_potential(problem, demand, allocation, claimed, accuracy / 100, clock)
-        return Point(allocation, pool.weights, potential)
+        return Point(allocation, pool.weights, problem.at_nodes(potential))
 
 
 def _cone_program(data: tuple[Array, Any, Any]) -> tuple[Any, dict[str, Any]]:

@@ -52,14 +52,14 @@ class DenseMaster:
     @staticmethod
     def suits(pool: Pool, problem: Problem) -> bool:
         cuts, triples = pool.excursions.size, len(problem.costs)
-        unknowns = triples + problem.dynamics * problem.graph.n_nodes
+        unknowns = triples + len(problem.balanced)
         return cuts > 0 and cuts * triples**2 + unknowns**3 / 3 <= MOST_PRODUCTS
 
     def step(self, pool: Pool, accuracy: float) -> Point | None:
         if self._answered:
             return None
         problem, self._answered = self._problem, True
-        paid = problem.dynamics | (problem.costs > 0)
+        paid = ~problem.free
         program = _Program(
             problem.costs[paid], pool.matrix.toarray()[:, paid], problem.balance.toarray()[:, paid]
         )
@@ -68,15 +68,15 @@ class DenseMaster:
             return None
         allocation = self._start.copy()
         allocation[paid] = best.visits
-        potential = best.potential if problem.dynamics else np.zeros(problem.graph.n_nodes)
-        return Point(problem.rebalanced(allocation), best.weights, potential)
+        return Point(problem.rebalanced(allocation), best.weights, problem.at_nodes(best.potential))
 
     def _spread_start(self) -> Array:
         """A flow that is far from 0 everywhere: roots spend alike, and nodes split evenly."""
-        problem, roots = self._problem, self._problem.graph.node < 0
+        problem = self._problem
+        roots = np.append(problem.supplied, True)[problem.graph.node]
         share = problem.cost(self._start) / len(roots) / problem.routes.price
         visits = np.maximum(self._start, share)
-        return problem.rebalanced(np.where(roots, visits, 1.0)) if problem.dynamics else visits
+        return problem.rebalanced(np.where(roots, visits, 1.0))
 
 
 class _Program(NamedTuple):

@@ -89,13 +89,13 @@ class NewtonMaster:
             logs = logs[kept]
         # A multiplier of the log ratio becomes one of the ratio; those of slack cuts stay small.
         weights = pool.weights * pool.margins[pool.roots] / np.maximum(np.exp(logs), 0.7)
-        potential = np.zeros(problem.graph.n_nodes)
+        potential = self._potential
         if problem.dynamics:
             demand = pool.matrix.T @ weights
             potential = best_potential(
                 problem, demand, self._allocation, self._potential, accuracy, self._clock
             )
-        return Point(self._allocation, weights, potential)
+        return Point(self._allocation, weights, problem.at_nodes(potential))
 
     def _direction(self, pool: Pool, penalty: Penalty, logs: Array) -> tuple[Array, float]:
         problem, allocation = self._problem, self._allocation

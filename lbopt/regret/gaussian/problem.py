@@ -23,12 +23,12 @@ class Problem(Flows):
 
     @cached_property
     def variance(self) -> Array:
-        """What has to be paid for. Without dynamics, what costs nothing is learnt for free."""
-        return self.true_variance * (self.dynamics | (self.costs > 0))
+        """What has to be paid for. The free triples count as known."""
+        return self.true_variance * ~self.free
 
     @cached_property
     def factors_cheaply(self) -> bool:
-        return factoring.factors_cheaply(self.balance, self.graph.stage)
+        return factoring.factors_cheaply(self.balance, self.graph.stage[self.balanced])
 
 
 class Point(NamedTuple):

@@ -45,7 +45,7 @@ SETTLED_PART, BRACKET_PART = 0.1, 0.2
 MEMORY = 0.7
 # Below these, a ratio's excess over 1 and the master's accuracy are rounding.
 LEAST_SLACK, FINEST_ACCURACY = 1e-9, 1e-10
-# Without dynamics, the triples that cost nothing may use up this part of `tol`.
+# The free triples may use up this part of `tol`.
 FREE_PART = 0.01
 # The work of a round of the master: in any case, for each triple, and for each entry of a cut.
 ROUND_WORK, TRIPLE_WORK, ENTRY_WORK = 3e-3, 5e-6, 2.5e-7
@@ -71,8 +71,7 @@ class GaussianRun:
         self._base = float(np.vdot(question.costs, lone))
         # Where a demand has underflowed, it costs more than is proved.
         self._proved = min(self._base, decoupled_value(question, lone > 0))
-        costs, variance = (array.flat[graph.flat] for array in (question.costs, question.variances))
-        self._problem = Problem(graph, costs, self._options.dynamics_constraint, variance)
+        self._problem = Problem.of(question, graph, question.variances.flat[graph.flat])
         self._pool = Pool(self._problem)
         self._margins = Margins(
             self._pool.margins, FIRST_STEPS, self._clock, proof.STEP_WORK, counted=True
@@ -86,6 +85,8 @@ class GaussianRun:
         listed = all_excursions(graph, ENUMERATED_ENTRIES)
         self._by_paths = graph.deterministic
         self._pool.add(listed or cheapest_paths(self._problem))
+        if tracker.memory.cuts is not None and listed is None:
+            self._pool.add(tracker.memory.cuts)
         self._all_cuts = None if listed is None else self._pool.excursions.size
 
     @property
@@ -219,6 +220,7 @@ class GaussianRun:
                 potential=potential,
             )
             self._tracker.offer_lower(self._proved + value, certificate)
+            self._tracker.memory.cuts = cuts
         if self._shaping.budget:
             value = dual_value(graph, self._problem.costs, pool.variance, cuts, weights, potential)
         return value * total / (weights / pool.margins[pool.roots]).sum()
@@ -245,14 +247,14 @@ class GaussianRun:
     def _prove(self, allocation: Array, slack: float, max_steps: int | None = None) -> bool:
         """Offer an upper side near this allocation. True if the margins have changed."""
         problem, pool, graph, tracker = self._problem, self._pool, self._graph, self._tracker
-        if not problem.dynamics:
+        if problem.free.any() or not problem.dynamics:
             free = 2 / FREE_PART * problem.longest * problem.true_variance / problem.routes.loss**2
-            paid = np.where(problem.variance > 0, allocation, 0)
-            allocation = np.where(problem.costs == 0, free / self._options.tol, paid)
+            paid = np.where((problem.variance > 0) | problem.dynamics, allocation, 0)
+            allocation = np.where(problem.free, free / self._options.tol, paid)
         uncertainty = uncertainties(problem.true_variance, allocation)
         if self._complete:
             worst = max(1.0, pool.ratios(allocation).max(initial=0))
-            unpaid = 0 if problem.dynamics else FREE_PART * self._options.tol
+            unpaid = FREE_PART * self._options.tol if problem.free.any() else 0
             self._offer_upper(allocation * (worst + unpaid))
             return False
         if (ratios := self._path_ratios(uncertainty)) is not None:
@@ -340,6 +342,6 @@ class GaussianRun:
         return True
 
     def _offer_upper(self, allocation: Array) -> None:
-        allocation = allocation * SAFETY
+        allocation = self._problem.completed(allocation * SAFETY)
         build = partial(merged, self._lone, self._graph, allocation)
         self._tracker.offer_upper(self._base + self._problem.cost(allocation), build)

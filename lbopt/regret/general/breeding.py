@@ -57,7 +57,10 @@ class Breeder:
 
     def __init__(self, space: SearchSpace, clock: Clock) -> None:
         self._space, self._clock, graph = space, clock, space.graph
-        self._routes, self._entering = find_routes(graph, graph.gap), graph.moves().T.tocsr()
+        self._routes, self._entering = (
+            find_routes(graph, graph.gap, np.zeros(graph.n_nodes, dtype=bool)),
+            graph.moves().T.tocsr(),
+        )
         self._random = np.random.default_rng(0)
         self._noise = np.exp(NOISE * self._random.normal(size=NOISE_TABLE * len(graph.gap)))
         self._turns = self._random.permutation(graph.n_roots)

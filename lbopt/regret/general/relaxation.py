@@ -88,6 +88,14 @@ class Relaxation:
     def doubt(self) -> float:
         return max(self.cost - self.floor, 0.0)
 
+    def recall(self, witnesses: Witnesses | None) -> None:
+        """Take the witnesses of a run with other costs, unless they change what is free here."""
+        if witnesses is not None:
+            space, found = self._setting.space, witnesses.excursions
+            known = space.pooled(self._setting.free)[found.triples] > 0
+            rows = np.flatnonzero(found.sums(np.where(known, witnesses.kls, 0)) == 0)
+            self.pool = self.pool.plus(Pool.of(space, self._setting.paid, witnesses.select(rows)))
+
     def advance(self, enough: float) -> bool:
         """One round. A doubt of `enough` or less is put to a wide search. False if solvers fail."""
         if not self.pool.size:

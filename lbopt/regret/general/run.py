@@ -1,13 +1,19 @@
 """Close the bracket: settle the lower side, and then alternate the proof and its margins."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.bracket import Bracket
 from lbopt.bounding.general.search_space import SearchSpace
-from lbopt.bounding.general.witnesses import are_alternatives, read_changes, weighted_bound
+from lbopt.bounding.general.witnesses import (
+    affordable,
+    are_alternatives,
+    read_changes,
+    weighted_bound,
+)
 from lbopt.bounding.provers import prover_for
 from lbopt.bounding.stationary.prover import StationaryProver
 from lbopt.certificates.statuses import SOLVER_FAILED, STALLED
@@ -84,13 +90,12 @@ class GeneralRun:
             return STALLED if self._settle(plain) and narrow(plain) else SOLVER_FAILED
 
     def _set_up(self, worker: Worker) -> Setting:
-        space, mdp, dynamics = self._space, self._question.mdp, self._options.dynamics_constraint
+        space = self._space
         proposer = proposer_for(space, self._clock)
         self._clock.keep_to()
-        flows = Flows(space.graph, space.along_graph(self._question.costs), dynamics)
-        playable = mdp.available & mdp.reachable[:, :, None] if dynamics else mdp.available
-        playable = space.along_graph(playable)
-        free = playable & (flows.costs == 0) & (not dynamics)
+        flows = Flows.of(self._question, space.graph)
+        playable = space.along_graph(self._question.playable)
+        free = playable & flows.free
         master = Master(space, flows, playable & ~free, worker, self._tracker)
         variance = np.maximum(proposer.variance, KNOWN_PART * proposer.variance.max() or 1)
         self._typical = variance / flows.routes.loss**2
@@ -103,6 +108,7 @@ class GeneralRun:
             guess = np.maximum(self._space.along_graph(start), START_FLOOR * guess)
         guess = setting.flows.lifted(guess * setting.paid)
         plain = Relaxation(setting, np.ones(self._graph.n_roots), guess)
+        plain.recall(self._tracker.memory.cuts)
         plain.search(guess, wide=True)
         if not plain.pool.size and setting.proposer.listed is not None:
             # No alternative was found, but the proof may have to cover a doubtful one.
@@ -262,6 +268,7 @@ class GeneralRun:
         if bound is None or self._base.lower + bound.weights.sum() <= self._tracker.lower:
             return
         question, weights = self._question, bound.weights
+        self._tracker.memory.cuts = bound.witnesses
         order = np.argsort(weights, kind="stable")
         light = LIGHT_PART * bound.accuracy * weights.sum()
         rows = np.sort(order[np.cumsum(weights[order]) > light])
@@ -269,5 +276,7 @@ class GeneralRun:
             certificate = certificate_of(self._space, bound.witnesses.select(rows), weights[rows])
             changes = read_changes(question, certificate)
             wins = are_alternatives(question, changes, len(rows), self._clock)
-            value = weighted_bound(question, changes, weights[rows] * wins, self._space.lone)
+            weights = affordable(question, changes, weights[rows] * wins, self._space.lone)
+            certificate = replace(certificate, weights=weights)
+            value = weighted_bound(question, changes, weights, self._space.lone)
         self._tracker.offer_lower(self._base.lower + value * CAUTION, certificate)

@@ -29,7 +29,7 @@ PADDED_LOSS = 2
 QUICK_WORK = 100_000
 # Witnesses overshoot, so no proof succeeds with less slack than this.
 LEAST_SLACK = 1e-6
-# Without dynamics, triples that cost nothing get this many times the visits of any other.
+# Free triples get this many times the visits of any other.
 FREE_VISITS = 1e8
 # The verifier repeats the proof on slightly different numbers; this keeps it clear of the edge.
 SAFETY = 1 + 1e-6
@@ -138,7 +138,7 @@ class UpperSide:
         return self._keep(visits, factors), joined(*leads)
 
     def _keep(self, visits: Array, factors: Array) -> float:
-        proved = scaled(self._setting, visits, factors) * SAFETY
+        proved = self._setting.flows.completed(scaled(self._setting, visits, factors) * SAFETY)
         cost = self._setting.flows.cost(proved)
         self._tracker.offer_upper(
             self._base + cost, partial(merged, self._lone, self._graph, proved)

@@ -98,7 +98,7 @@ class StationaryProposer:
 def _paths(pairs: Pairs) -> Excursions:
     """The cheapest path to each unknown triple that the model itself can reach."""
     graph = pairs.graph
-    routes = find_routes(graph, graph.gap)
+    routes = find_routes(graph, graph.gap, np.zeros(graph.n_nodes, dtype=bool))
     ends = np.flatnonzero((graph.node >= 0) & (pairs.pair >= 0) & (routes.price < np.inf))
     columns = [ends[:: 1 + len(ends) * len(pairs.worth) // MAX_ENTRIES]]
     parent = np.append(np.append(routes.parent, -1)[graph.node], -1)

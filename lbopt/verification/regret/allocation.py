@@ -8,6 +8,7 @@ import numpy as np
 from lbopt.base.arrays import Array
 from lbopt.base.clock import in_time
 from lbopt.certificates.fields import numbers
+from lbopt.certificates.limits import limits_of
 from lbopt.certificates.question import Question
 from lbopt.mdp.model import MDP
 
@@ -34,8 +35,13 @@ def allocation_fault(question: Question, result: Any) -> str | None:
     unbounded = np.isinf(allocation)
     if unbounded.any() and not np.array_equal(unbounded, plan.support):
         return "the allocation is infinite, other than on the whole optimal support"
-    if not question.cost(allocation) <= result.upper * (1 + REPRICING):
+    # With limits, scaling the allocation down could break one.
+    repricing = 0.0 if options.constraints or result.upper < 0 else REPRICING
+    if not question.cost(allocation) <= result.upper * (1 + repricing):
         return f"the allocation costs {question.cost(allocation):.12g}, more than the upper side"
+    broken = ~(limits_of(question).excess(np.where(plan.support, 0.0, allocation)) <= 0)
+    if broken.any():
+        return f"the allocation breaks limit {broken.argmax()}"
     return _flow_fault(mdp, allocation) if options.dynamics_constraint else None
 
 

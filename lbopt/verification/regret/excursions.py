@@ -1,6 +1,7 @@
 """Check the bound for Gaussian rewards and known transitions."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class ExcursionCheck:
         coupled = dual_value(graph, costs, variance, excursions, weights, potential)
         return max(decoupled, decoupled_value(self._question, lone) + coupled)
 
-    def check_information(self, allocation: Array) -> Finding:
+    def check_information(self, allocation: Array, certificate: Any = None) -> Finding:
         (graph, lone), variance = self._split, self._variance
         short = np.zeros(variance.shape, dtype=bool)
         gaps = self._plan.gaps[lone]

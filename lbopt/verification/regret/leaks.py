@@ -1,6 +1,7 @@
 """Check that a bound is infinite."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,5 +35,5 @@ class LeakCheck:
         )
         return math.inf if is_leak else 0.0
 
-    def check_information(self, allocation: Array) -> Finding:
+    def check_information(self, allocation: Array, certificate: Any = None) -> Finding:
         return Finding(REFUTED, "a leak leaves no finite upper side")

@@ -1,6 +1,7 @@
 """Check the bound for other reward families, unknown transitions and tied rewards."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class WitnessCheck:
     certificate_class = WitnessCertificate
 
     def __init__(self, question: Question, clock: Clock) -> None:
+        if question.options.structure is not None:
+            raise Malformed("its certificate does not keep to the structure")
         self._question, self._rooms, self._clock = question, ExactRooms(question), clock
 
     @cached_property
@@ -54,7 +57,7 @@ class WitnessCheck:
                 raise Undecided("rounding leaves it open whether the certificate gives that much")
         return supported
 
-    def check_information(self, allocation: Array) -> Finding:
+    def check_information(self, allocation: Array, certificate: Any = None) -> Finding:
         needed, enough, found = self._demands
         if not found.complete:
             raise OutOfTime

@@ -1,0 +1,1 @@
+"""What proves the sides of a bound under a structure in the Gaussian means."""

@@ -1,0 +1,1 @@
+"""The bound under limits on the visits."""

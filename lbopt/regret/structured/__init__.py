@@ -1,0 +1,1 @@
+"""The bound under a structure in the Gaussian means."""
