@@ -240,11 +240,7 @@ def test_a_gaussian_mean_has_no_ceiling(gap, sigma):
 
 
 def test_corners_that_nearly_coincide_hide_nothing():
-    P, R, available = np.zeros((3, 3, 2, 3)), np.zeros((3, 3, 2)), np.zeros((3, 3, 2), bool)
-    P[..., 0], P[0, 0, 1], P[1, 1, 0] = 1, (0, 1, 0), (0.5, 0.5, 0)
-    available[:, 0, 0] = available[0, 0, 1] = available[1:, 1, 0] = available[2, 2, 0] = True
-    R[:, 0, 0], R[0, 0, 1], R[1, 1, 0], R[2, 1:, 0] = 1, 1.6 - 0.4804, 0.7, (0.4, 0.5)
-    bench = Bench(lbopt.MDP(P, R, available=available, initial=0), "same-support", 0)
+    bench = forked(0.5, 1.6 - 0.4804, 0.4)
     visits = np.array([12.702810551887142, 27.20989643506235, 2.842493422813611e26])
     bench.allocation.flat[bench.space.graph.flat] = visits
     assert bench.least_cost([0]) < 0.98 and not any(curves_hold(bench.space, visits, 0))
@@ -257,3 +253,32 @@ def test_an_observed_triple_has_a_finite_curve(seed):
     visits = np.random.default_rng(seed).lognormal(2, 4, len(space.classes))
     rises = rise_limits(space.lowered, space.laws, visits, np.arange(0), GO)[0]
     assert np.isfinite(tabulate(space.lowered, space.laws, visits, rises, GO).corners).all()
+
+
+def forked(chance, reward, low):
+    """A root leads to one node, whose only action forks to two of known worth."""
+    P, R, available = np.zeros((3, 3, 2, 3)), np.zeros((3, 3, 2)), np.zeros((3, 3, 2), bool)
+    P[..., 0], P[0, 0, 1], P[1, 1, 0] = 1, (0, 1, 0), (chance, 1 - chance, 0)
+    available[:, 0, 0] = available[0, 0, 1] = available[1:, 1, 0] = available[2, 2, 0] = True
+    R[:, 0, 0], R[0, 0, 1], R[1, 1, 0], R[2, 1:, 0] = 1, reward, 0.7, (low, 0.5)
+    return Bench(lbopt.MDP(P, R, available=available, initial=0), "same-support", 0)
+
+
+def test_a_dent_in_a_curve_hides_nothing():
+    bench = forked(0.0656660019717194, -2.2805073491777827, 0.5962896983841995)
+    visits = np.array([0.12772517806164416, 261.76809122642885, 3.2629430247544235e30])
+    bench.allocation.flat[bench.space.graph.flat] = visits
+    assert bench.least_cost([0]) < 0.9999 and not any(curves_hold(bench.space, visits, 0))
+
+
+def test_the_slopes_of_a_curve_never_rise():
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        space = forked(random.uniform(0.1, 0.9), 0.9, random.choice([0.4, 0.999])).space
+        for _ in range(100):
+            visits = np.array([10, random.lognormal(2, 2), 10 ** random.uniform(24, 36)])
+            rises = rise_limits(space.lowered, space.laws, visits, np.arange(0), GO)[0]
+            tables = tabulate(space.lowered, space.laws, visits, rises, GO)
+            for curve in np.split(tables.corners, tables.starts[1:-1]):
+                run, rise = np.diff(curve, axis=0).T
+                assert (rise[:-1] * run[1:] >= rise[1:] * run[:-1]).all()

@@ -156,7 +156,10 @@ def _envelope(points: Array, visits: float, ceiling: float) -> Array:
         b, before, after = lines[k, 2] if k < count else 1.0, max(k - 1, 0), min(k, count - 1)
         heights = lines[before, 0] + lines[before, 1] * b, lines[after, 0] + lines[after, 1] * b
         curve[k, 0], curve[k, 1] = b, max(heights[0], heights[1])
-    return curve
+    if not count:
+        return curve
+    hull = np.empty_like(curve)
+    return hull[: upper_hull(curve, (0.0, 0.0), curve[:0], (0.0, 0.0), hull)]
 
 
 @borrowing
@@ -179,7 +182,8 @@ def upper_hull(
             gain = max(gain, out[count, 1])
         while count > 1:
             run, rise = out[count - 1, 0] - out[count - 2, 0], out[count - 1, 1] - out[count - 2, 1]
-            if rise * (b - out[count - 2, 0]) > (gain - out[count - 2, 1]) * run:
+            # The searches stop where the slopes of the edges stop falling, so those must fall.
+            if rise * (b - out[count - 1, 0]) > (gain - out[count - 1, 1]) * run:
                 break
             count -= 1
         out[count, 0], out[count, 1] = b, gain

@@ -146,5 +146,6 @@ def _branch(spread: Spread, scratch: Scratch, bound: Bound, bounds: Array) -> in
         lost = scratch.mass[node] * (best - scratch.score[i])
         rounding = PADDING * len(graph.stage) * (size + lost)
         bounds[i] = excess - lost + rounding if useful[i] else 0.0
+        bounds[i] = bounds[i] if bounds[i] == bounds[i] else np.inf
         count += bounds[i] > 0
     return count

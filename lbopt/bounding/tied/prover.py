@@ -50,7 +50,11 @@ class TiedProver:
         most = np.zeros(space.classes.max() + 1)
         np.maximum.at(most, space.classes, squares)
         whole, gaps = pooled(space.lowered, space.classes, np.sqrt(most)), space.lowered.gap
-        hopeful = (gaps[roots] > 1 / RANGE) & (max(gaps.max(), whole.radii.max()) < RANGE)
+        # Lowered gaps below a root can be negative, and the searches need a positive loss.
+        dips = space.question.mdp.horizon * gaps[space.graph.n_roots :].min(initial=0)
+        hopeful = (gaps[roots] + 2 * dips > 1 / RANGE) & (
+            max(gaps.max(), whole.radii.max()) < RANGE
+        )
         hopeful &= np.isfinite(most).all()
         outcomes[hopeful & (excesses(whole)[roots] < 0)] = HOLDS
         steps = max_steps if max_steps < NO_STEP_LIMIT else FIRST_STEPS
