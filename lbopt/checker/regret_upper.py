@@ -47,7 +47,7 @@ def affordable_visits(
         raise NotChecked("the exact check does not cover upper sides with unknown transitions")
     flow = _flow(question, numbers(result, "allocation", model.shapes[1], infinite=True), deadline)
     sums = [({i: costs[i] for i in flow}, upper, False)]
-    sums += [({i: exact(x) for i, x in w.items() if i in flow}, *rest) for w, *rest in limits]
+    sums += [({i: exact(x) for i, x in w.items() if i in flow}, b, e) for w, b, e in limits]
     scalable = all(not equal and all(x.low >= 0 for x in w.values()) for w, _, equal in sums)
     scales = []
     for weights, bound, equal in sums:

@@ -62,7 +62,7 @@ class Flows:
     @cached_property
     def longest(self) -> int:
         """The most stages that an excursion can span."""
-        return int(self.graph.stage[-1] - self.graph.stage[0]) + 2
+        return int(np.ptp(self.graph.stage)) + 2 if self.graph.n_nodes else 1
 
     def cost(self, allocation: Array) -> float:
         return float(self.costs @ allocation)

@@ -27,7 +27,7 @@ def cheapest_paths(flows: Flows) -> Excursions:
     graph = flows.graph
     stride = 1 + len(graph.gap) * flows.longest // (4 * MAX_ENTRIES)
     column = np.arange(0, len(graph.gap), stride)
-    parent = np.append(np.where(graph.node < 0, -1, flows.routes.parent[graph.node]), -1)
+    parent = np.append(np.append(flows.routes.parent, -1)[graph.node], -1)
     columns = []
     while (column >= 0).any():
         columns.append(column)
