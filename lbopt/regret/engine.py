@@ -1,11 +1,11 @@
 """Run the method that suits a question, and assemble its result."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from lbopt.base.arrays import Array, frozen
+from lbopt.base.bracket import Bracket
 from lbopt.base.clock import Clock, OutOfTime
 from lbopt.base.errors import ModelError
 from lbopt.base.interrupts import interruptible
@@ -19,12 +19,13 @@ from lbopt.certificates.statuses import (
     INTERRUPTED,
     OPTIMAL,
     RELAXATION,
-    SOLVER_FAILED,
     TIME_LIMIT,
     Stop,
 )
 from lbopt.mdp.model import MDP
 from lbopt.regret.completion import complete_flow
+from lbopt.regret.credit import Claim as Claim
+from lbopt.regret.credit import credit_for
 from lbopt.regret.gaussian.start import solve_gaussian
 from lbopt.regret.result import LowerBound
 from lbopt.regret.tracker import Tracker
@@ -39,21 +40,6 @@ from lbopt.regret.warnings import (
 NOTABLE_SHARE = 0.2
 # How long past the time limit an allocation may take to complete before it is given up.
 COMPLETION_SECONDS = 1.0
-
-
-class Claim(NamedTuple):
-    """A back end's answer to a compiled program, from which a run can start."""
-
-    solver: str
-    status: str
-    value: float | None
-    allocation: Array | None
-
-    @classmethod
-    def of(cls, solver: str, status: str, readings: dict[str, Array] | None) -> "Claim":
-        if readings is None:
-            return cls(solver, status, None, None)
-        return cls(solver, status, float(readings["regret"]), np.maximum(readings["allocation"], 0))
 
 
 def bracket_bound(
@@ -71,12 +57,6 @@ def bracket_bound(
         reason = _run(question, tracker, start)
     if reason == INFINITE:
         warnings.insert(0, leaks.explain(mdp, tracker.below.evidence))
-    if reason == SOLVER_FAILED and tracker.solver_status:
-        warnings.append(f"{tracker.solver} gave no answer ({tracker.solver_status}).")
-    if claim is not None and claim.allocation is None:
-        warnings.append(
-            f"{claim.solver} gave no answer ({claim.status}); the bracket is lbopt's own."
-        )
     with clock.phase("allocation"):
         allocation = _full_allocation(question, tracker)
     upper = math.inf if allocation is None else question.cost(allocation)
@@ -92,7 +72,8 @@ def bracket_bound(
         warnings.append(zero_warning(question))
     if reason == TIME_LIMIT and lost_seconds() - lost > NOTABLE_SHARE * clock.elapsed:
         warnings.append(uncompiled_warning(lost_seconds() - lost))
-    solver, status, value = tracker.solver, tracker.solver_status, tracker.solver_value
+    credit = credit_for(question, tracker, claim, Bracket(lower, upper), reason)
+    warnings[:0] = credit.warnings
     return LowerBound(
         lower=lower,
         upper=upper,
@@ -104,9 +85,9 @@ def bracket_bound(
         warnings=(*warnings, *tracker.warnings, *near_tie_warnings(question.plan, allocation)),
         timings=clock.timings(),
         history=frozen(np.array([*tracker.history, (clock.elapsed, lower, upper)])),
-        solver=claim.solver if claim else solver,
-        solver_status=claim.status if claim else status,
-        solver_value=claim.value if claim else value and value * scale,
+        solver=credit.solver,
+        solver_status=credit.status,
+        solver_value=credit.value,
         estimate=None if reason == OPTIMAL else _estimate(tracker, lower, upper),
     )
 

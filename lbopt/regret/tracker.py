@@ -19,6 +19,8 @@ CLOSING_PART = 0.999
 TOL_PART = 0.3
 # A round makes headway if it narrows the bracket to this part. Patience is low past a quarter.
 HEADWAY, LOW_PATIENCE = 0.97, 0.75
+# A back end's answer with a larger residual is only a guess, from which lbopt's repair goes on.
+SOUND_RESIDUAL = 1e-2
 
 
 class Tracker(BestBracket[Any, Allocator | None]):
@@ -26,6 +28,8 @@ class Tracker(BestBracket[Any, Allocator | None]):
 
     Attributes:
         estimate: The cost of the best allocation in which the search has found no fault.
+        residual: That of the master's last answer to its scaled program. None if there was none.
+        helpers: The solvers whose sound answers have moved a side, the latest last.
     """
 
     def __init__(self, question: Question, clock: Clock) -> None:
@@ -36,6 +40,20 @@ class Tracker(BestBracket[Any, Allocator | None]):
         self.up = (1 - options.alpha) * (1 + plan.rounding)
         self._tol = options.tol
         self.estimate: float | None = None
+        self.residual: float | None = None
+        self.helpers: list[str] = []
+
+    @property
+    def sound(self) -> bool:
+        """Whether the last answer solved its program. Back ends go by names in upper case."""
+        if self.solver is None or not self.solver.isupper():
+            return True
+        return self.residual is not None and self.residual <= SOUND_RESIDUAL
+
+    def _record(self) -> None:
+        if self.solver is not None and self.sound and self.helpers[-1:] != [self.solver]:
+            self.helpers.append(self.solver)
+        super()._record()
 
     @property
     def bracket(self) -> Bracket:

@@ -56,7 +56,8 @@ def compile_max_entropy(
             f"{MAX_VARIABLES:,}. Use lbopt.solve_max_entropy, which needs no conic program."
         )
     polytope = polytope_of(question)
-    pieces = conic.Formulation(conic.Data.of(polytope))
+    data = conic.Data.of(polytope)
+    pieces = conic.Formulation(data)
 
     def certify(program: Program, solver: str, clock: Clock) -> MaxEntropyResult:
         best = Incumbent(question, DEFAULT_TOL, clock)
@@ -66,6 +67,7 @@ def compile_max_entropy(
             best.begin()
             if (readings := session.read(pieces.wanted)) is not None:
                 guess = conic.Guess(**readings)
+                conic.note_point(best, solver, data, guess.point)
                 conic.offer(best, guess._replace(multipliers=guess.multipliers / best.factors))
             clock.keep_to()
         limit = None if math.isinf(clock.limit) else clock.limit

@@ -43,6 +43,16 @@ class Dual(NamedTuple):
     multipliers: Array
 
 
+class Point(NamedTuple):
+    """What a back end claimed, and what its own point is worth before any repair."""
+
+    status: str
+    claim: float | None
+    value: float
+    imbalance: float  # the flow's residuals in all, as a share of time
+    excess: float  # the worst miss of a limit, in its row's units
+
+
 def _feasible(score: Score) -> bool:
     return all(reading.met(OWN_PART) for reading in score.readings)
 
@@ -58,6 +68,8 @@ class Incumbent(BestBracket[Primal | None, Dual]):
         # The last guess of a method that ran out of time is still worth assessing.
         self.planner = Planner(question, Clock(clock.remaining + GRACE_SECONDS))
         self.claims: dict[str, str] = {}  # the last status of each back end that ran
+        self.points: dict[str, Point] = {}  # and its last point
+        self.helpers: set[str] = set()  # the methods that have narrowed the bracket
         self.cancelling: set[str] = set()  # quantities whose rounding has ruled out a policy
         self.room = np.zeros(len(question.rows))  # slacks that one policy leaves on all limits
         self._mixer = Mixer(self.planner)

@@ -9,7 +9,7 @@ from lbopt.base.arrays import Array, frozen
 from lbopt.base.table import Table
 from lbopt.certificates.entropy import DualCertificate, MaxEntropyOptions
 from lbopt.certificates.statuses import OPTIMAL
-from lbopt.convex import statuses
+from lbopt.entropy.expected.credit import Credit, credit_for, obstacles
 from lbopt.entropy.expected.incumbent import Incumbent
 from lbopt.entropy.expected.options import LONG_RUN
 from lbopt.entropy.expected.scores import EARLY_STEPS, by_constraint, early_value, played_shares
@@ -45,7 +45,9 @@ class MaxEntropyResult(EntropyResult):
         constraint_values: The policy's value of each constrained quantity.
         early_steps, early_value: In the long run, the objective over that many first steps.
         methods: What ran, in order.
-        solver, solver_status, solver_value: The last back end and its own unchecked claim.
+        solver: The back end whose point carries the answer. If one ran and none does, lbopt's
+            method that did the work, or None. It is None too if no back end ran.
+        solver_status, solver_value: That back end's unchecked claim, or else the last one's.
         certificate: The prices from which `verify` recomputes `upper`.
         options: The options of the solve, checked, by name.
     """
@@ -94,15 +96,9 @@ class MaxEntropyResult(EntropyResult):
         return self._summary(f"{SUBJECTS[options['objective']]} ({span})", lines)
 
 
-def _obstacles(best: Incumbent) -> list[str]:
+def _obstacles(best: Incumbent, credit: Credit) -> list[str]:
     """What is known to have kept the bracket open."""
-    failures = [
-        f"{solver} {'did not converge' if statuses.has_point(claim) else 'gave no answer'} "
-        f"({claim})."
-        for solver, claim in best.claims.items()
-        if not statuses.converged(claim)
-    ]
-    return failures + [
+    return obstacles(best, credit) + [
         f"Huge terms cancel in {quantity}, so rounding hides whether some policies meet its "
         "limit. Net those terms against each other in the model."
         for quantity in sorted(best.cancelling)
@@ -118,9 +114,10 @@ def result_of(
     prices, multipliers = best.above.evidence
     multipliers = multipliers * best.factors
     status = status_of(lower, upper, options["tol"], stop)
-    warnings = [*question.mdp.warnings, *best.warnings]
+    credit = credit_for(best, methods)
+    warnings = [*question.mdp.warnings, *best.warnings, *credit.warnings]
     if status != OPTIMAL:
-        warnings += _obstacles(best)
+        warnings += _obstacles(best, credit)
     distribution = occupancy = steps = early = None
     values: tuple[float, ...] = ()
     if score is None:
@@ -156,9 +153,9 @@ def result_of(
         early_steps=steps,
         early_value=early,
         methods=methods,
-        solver=best.solver,
-        solver_status=best.solver_status,
-        solver_value=best.solver_value,
+        solver=credit.solver,
+        solver_status=credit.status,
+        solver_value=credit.value,
         mdp=question.mdp,
         certificate=DualCertificate(frozen(prices), frozen(multipliers), options.copy(), stop),
         options=options,

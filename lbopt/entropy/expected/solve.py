@@ -112,6 +112,7 @@ def _methods(best: Incumbent, method: str, solver: str | None) -> Iterator[str]:
 
 
 def _run(best: Incumbent, name: str) -> None:
+    before = best.bracket
     try:
         if name == "smoothed":
             with best.clock.binding():
@@ -122,3 +123,6 @@ def _run(best: Incumbent, name: str) -> None:
             conic.run(best, name)
     except SolverError as error:
         best.warnings.append(f"{name} stopped early. {error}")
+    finally:
+        if best.bracket != before:
+            best.helpers.add(name)

@@ -37,7 +37,9 @@ def solve_policy_form(mdp: MDP, options: BoundOptions, clock: Clock) -> LowerBou
             claim = Claim.of(name, reply.status, reply.readings)
             if claim.allocation is not None or allowed.expired:
                 break
-    return bracket_bound(mdp, options, clock, claim)
+    # The default method goes on, since the back end that was named may be the one at fault.
+    result = bracket_bound(mdp, dataclasses.replace(options, solver=None), clock, claim)
+    return dataclasses.replace(result, options=options)
 
 
 def _build(parts: Parts) -> tuple[Any, dict[str, Any]]:

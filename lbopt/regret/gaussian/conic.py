@@ -9,6 +9,7 @@ from scipy import sparse
 from lbopt.base.arrays import Array
 from lbopt.convex import session
 from lbopt.convex.cones import hyperbolic
+from lbopt.convex.residuals import residual
 from lbopt.convex.worker import Worker
 from lbopt.regret.gaussian.problem import Point, Pool, Problem
 from lbopt.regret.gaussian.projection import best_potential
@@ -48,12 +49,15 @@ class ConicMaster:
         reply = session.ask(
             self._worker, _cone_program, data, self.name, accuracy=asked, size=cuts.nnz + flows.nnz
         )
-        self._tracker.solver_status = reply.status
+        self._tracker.solver_status, self._tracker.residual = reply.status, None
         clock.add("compile", reply.compile_seconds)
         if reply.readings is None:
             return None
         scaled, cut_prices, flow_prices = reply.readings.values()
         value = math.fsum(data[0] * scaled)
+        # The value is inversely proportional to the cuts' right side, so their prices sum to it.
+        shortfalls = cuts @ (1 / np.maximum(scaled, LEAST_UNITS)) - 1
+        self._tracker.residual = residual(value, cut_prices.sum(), shortfalls, data[2] @ scaled)
         allocation = problem.rebalanced(unit * np.maximum(scaled, LEAST_UNITS))
         self._unit = np.maximum(allocation, UNIT_SHRINK * unit)
         pool.weights = np.maximum(cut_prices, 0) * cost * margins

@@ -8,6 +8,7 @@ from scipy import sparse
 from lbopt.base.arrays import Array
 from lbopt.bounding.general.search_space import SearchSpace
 from lbopt.convex import backends, session
+from lbopt.convex.residuals import residual
 from lbopt.convex.worker import Worker
 from lbopt.regret.flows import Flows
 from lbopt.regret.general.interior import LinearProgram, solve_interior
@@ -138,10 +139,12 @@ def _ask_back_end(
     installed = backends.suitable_solvers(backends.LINEAR)
     for name in [solver] if solver else [name for name in DEFAULT_SOLVERS if name in installed]:
         reply = session.ask(worker, _in_cvxpy, scaled, name, accuracy=ACCURACY, size=cuts.nnz)
-        tracker.solver, tracker.solver_status = name, reply.status
+        tracker.solver, tracker.solver_status, tracker.residual = name, reply.status, None
         tracker.clock.add("compile", reply.compile_seconds)
         if reply.readings is not None:
             x, multipliers = (np.maximum(array, 0) for array in reply.readings.values())
+            shortfalls = demands - scaled.cuts @ x
+            tracker.residual = residual(costs @ x, demands @ multipliers, shortfalls, balance @ x)
             return units * x, multipliers * scale / sizes
         if tracker.clock.expired:
             break

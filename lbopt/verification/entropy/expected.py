@@ -57,10 +57,11 @@ def _check_methods(result: Any) -> None:
     back_ends = [name for name in ran if name.isupper()]
     allowed = {"auto": ["newton", "smoothed", *back_ends], "conic": back_ends}.get(method, [method])
     require(set(ran) <= set([named] if named else allowed), "the options rule out its methods")
-    if result.solver is None:
-        labels.require_absent(result, ("solver_status", "solver_value"), "no back end ran")
+    if not back_ends:
+        labels.require_absent(result, OF_THE_RUN[1:], "no back end ran")
         return
-    require(labels.is_one_of(result.solver, back_ends), "its solver is not among its methods")
+    if result.solver is not None:
+        require(labels.is_one_of(result.solver, list(ran)), "its solver is not among its methods")
     require(isinstance(result.solver_status, str | None), "solver_status is not a text")
     if result.solver_value is not None:
         real("solver_value", result.solver_value)

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
+from scipy.special import entr
 
 from lbopt.base.arrays import Array
 from lbopt.convex import session
 from lbopt.convex.worker import Worker
-from lbopt.entropy.expected.incumbent import Incumbent
+from lbopt.entropy.expected.incumbent import Incumbent, Point
 from lbopt.entropy.expected.options import FINITE
 from lbopt.entropy.expected.polytope import Polytope
 from lbopt.entropy.expected.scaling import with_clipped_losses
@@ -99,9 +101,24 @@ def run(best: Incumbent, solver: str) -> None:
             if reply.readings is not None or factor == ACCURACIES[0] or cut_off:
                 best.solver_status, best.solver_value = reply.status, reply.value
             if reply.readings is not None:
-                offer(best, Guess(**reply.readings))
+                guess = Guess(**reply.readings)
+                note_point(best, solver, data, guess.point)
+                offer(best, guess)
             if best.closed or reply.status != "optimal":
                 break
+
+
+def note_point(best: Incumbent, solver: str, data: Data, point: Array) -> None:
+    """Measure the point of the claim that `best` holds, on the program that was solved."""
+    point = np.maximum(point, 0)
+    shares = data.cell_sums @ point
+    best.points[solver] = Point(
+        status=best.claims[solver],
+        claim=best.solver_value,
+        value=float(entr(shares).sum() + data.log_prior @ shares),
+        imbalance=float(abs(data.balance @ point - data.start).sum()),
+        excess=-float((data.limits @ point).min(initial=0)),
+    )
 
 
 def offer(best: Incumbent, guess: Guess) -> None:
