@@ -10,6 +10,8 @@ from lbopt.cli.model_argument import MODEL_HELP, read_model
 from lbopt.cli.output import add_output_argument, plain, save_output
 from lbopt.cli.plotting import add_plot_argument
 
+TABLES = ("trials", "summary", "profile", "back_end_runs", "back_end_summary", "back_end_verdicts")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -21,6 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-limit", type=float, default=60.0, metavar="SECONDS", help="per run (default: 60)")
     add("--memory-limit", type=float, default=2048.0, metavar="MB", help="per run (default: 2048)")
     add("--folder", help="keep each run here as it ends, and resume from it")
+    add(
+        "--alone",
+        choices=("also", "only", "never"),
+        default="also",
+        help="run each back end alone on the complete program, and judge it (default: also)",
+    )
+    add("--table", choices=TABLES, help="the table that --output writes (default: every run)")
     add_output_argument(
         parser, help="write every run as .csv, .tex or .xlsx, or all tables as .json"
     )
@@ -35,15 +44,20 @@ def run(arguments: argparse.Namespace) -> int:
     }
     if arguments.horizon is not None and not models:
         raise lbopt.OptionError("The standard suite has its own horizons. Give --horizon a MODEL.")
-    names = ("programs", "methods", "tol", "time_limit", "memory_limit", "folder")
+    as_json = (arguments.output or "").lower().endswith(".json")
+    if arguments.table is not None and (as_json or arguments.output is None):
+        raise lbopt.OptionError("--table needs an --output that ends in .csv, .tex or .xlsx.")
+    if arguments.alone == "only" and arguments.plot is not None:
+        raise lbopt.OptionError("--plot draws the trials, which --alone only skips. Drop one.")
+    names = ("programs", "methods", "tol", "time_limit", "memory_limit", "folder", "alone")
     report = lbopt.benchmark(models or None, **{name: getattr(arguments, name) for name in names})
     delivery = Delivery(arguments)
     delivery.show(report)
     with delivery.step(f"write {arguments.output}"):
-        if (arguments.output or "").lower().endswith(".json"):
+        if as_json:
             write_text(arguments.output, json.dumps(plain(report.to_dict()), indent=1))
         else:
-            save_output(report, arguments)
+            save_output(report.table(arguments.table), arguments)
     delivery.plot(report)
     for file in report.unsaved:
         delivery.fail(f"write {file}", "the report's warning says why. Its trial will run again.")

@@ -1,27 +1,28 @@
 """Score the trials of a benchmark."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from lbopt.base.report import Report
 from lbopt.base.table import Table
+from lbopt.experiments import verdicts
 from lbopt.experiments.trials import Trial
+from lbopt.experiments.verdicts import CLAIM_TOLERANCE, JudgedRun
 from lbopt.plot import canvas
 
 # Added to each time before the geometric mean, so that very short runs do not decide it.
 SHIFT_SECONDS = 1.0
-# A claim counts as refuted when it lies this far outside a verified bracket, relative to its size.
-CLAIM_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Benchmark(Report):
     """Every trial, failures included. Only a verified, closed bracket counts as solved.
 
-    `unsaved` names the files of trials that the folder would not take.
+    A back end is not credited with a bracket that lbopt closed in its place. `back_end_runs` are
+    the back ends' runs alone. `unsaved` names the files that the folder would not take.
     """
 
     trials: tuple[Trial, ...]
@@ -29,6 +30,7 @@ class Benchmark(Report):
     machine: str
     warnings: tuple[str, ...] = ()
     unsaved: tuple[str, ...] = ()
+    back_end_runs: tuple[JudgedRun, ...] = ()
 
     def false_claim(self, trial: Trial) -> bool:
         """Whether the back end called a value optimal that the trial's own certificate refutes."""
@@ -54,13 +56,15 @@ class Benchmark(Report):
             mean = float(np.exp(np.log(seconds + SHIFT_SECONDS).mean())) - SHIFT_SECONDS
             solved, false = sum(t.solved for t in trials), sum(map(self.false_claim, trials))
             memory = round(max(t.peak_megabytes or 0 for t in trials))
-            rows.append((program, method, solved, len(trials), float(f"{mean:.3g}"), false, memory))
+            scores = (solved, len(trials), float(f"{mean:.3g}"), false, memory)
+            rows.append((program, method, *scores, sum(t.closed and t.by_lbopt for t in trials)))
         columns = (
             "solved",
             "models",
             "shifted_geometric_mean_seconds",
             "false_claims",
             "peak_megabytes",
+            "solved_by_lbopt",
         )
         return Table(("program", "method", *columns), rows)
 
@@ -95,14 +99,26 @@ class Benchmark(Report):
         return ax
 
     def tables(self) -> dict[str, Table]:
-        """The tables "trials", "summary" and "profile"."""
-        columns = (*(field.name for field in fields(Trial)), "false_claim")
-        rows = [(*asdict(trial).values(), self.false_claim(trial)) for trial in self.trials]
-        return {
-            "trials": Table(columns, rows),
+        """The methods' "trials", "summary" and "profile". For the back ends alone,
+        "back_end_runs", "back_end_summary" and "back_end_verdicts", first if there are no trials.
+        """
+        # A newer column goes last, so that each released one keeps its place.
+        names = [field.name for field in fields(Trial) if field.name != "by_lbopt"]
+        rows = [
+            (*(getattr(trial, name) for name in names), self.false_claim(trial), trial.by_lbopt)
+            for trial in self.trials
+        ]
+        methods = {
+            "trials": Table((*names, "false_claim", "by_lbopt"), rows),
             "summary": self.summary(),
             "profile": self.profile(),
         }
+        alone = {
+            "back_end_runs": verdicts.runs_table(self.back_end_runs),
+            "back_end_summary": verdicts.summary_table(self.back_end_runs),
+            "back_end_verdicts": verdicts.grid_table(self.back_end_runs),
+        }
+        return alone | methods if self.back_end_runs and not self.trials else methods | alone
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, and each table as a list of records."""
@@ -110,5 +126,8 @@ class Benchmark(Report):
         return {**vars(self), **tables}
 
     def __repr__(self) -> str:
-        lines = [self.summary().to_text(), f"time limit {self.time_limit:g} s; {self.machine}"]
+        parts = [self.summary().to_text()] if self.trials or not self.back_end_runs else []
+        if self.back_end_runs:
+            parts.append(verdicts.as_text(self.back_end_runs))
+        lines = ["\n\n".join(parts), f"time limit {self.time_limit:g} s; {self.machine}"]
         return "\n".join(lines + [f"warning: {note}" for note in self.warnings])

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
-from lbopt.base.clock import Clock
 from lbopt.base.errors import LboptError
 from lbopt.base.kernel import never_interpret
-from lbopt.base.processes import Child, ChildStopped
+from lbopt.base.processes import ChildStopped
+from lbopt.experiments.isolation import isolated
 from lbopt.instances import deep_sea, garnet
 from lbopt.mdp.model import MDP
 from lbopt.verification.verifier import verify
@@ -25,13 +26,15 @@ PROGRAMS = {
 # A run that overstays its limit by this much is ended.
 OVERSTAY_SECONDS = 10.0
 VERIFY_SECONDS = 60.0
-MEGABYTE = 2**20
 WITHOUT_RESULT = ("memory_limit", "killed", "refused", "crashed")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """What one method did on one model. A run that gave no result has only a status."""
+    """What one method did on one model. A run that gave no result has only a status.
+
+    `by_lbopt` is true if the method rests on a back end, and lbopt did the work in its place.
+    """
 
     program: str
     model: str
@@ -47,10 +50,15 @@ class Trial:
     solver_status: str | None = None
     solver_value: float | None = None
     error: str | None = None
+    by_lbopt: bool = False
+
+    @property
+    def closed(self) -> bool:
+        return self.verified and self.status == "optimal"
 
     @property
     def solved(self) -> bool:
-        return self.verified and self.status == "optimal"
+        return self.closed and not self.by_lbopt
 
     @property
     def seconds(self) -> float:
@@ -62,30 +70,18 @@ def run_trial(
 ) -> tuple[Trial, Any]:
     """The trial, and its result if it has one."""
     options = settings(program, method, options)
-    peak, clock = 0, Clock()
-
-    def watch() -> str | None:
-        nonlocal peak
-        peak = max(peak, child.memory())
-        if peak > memory_limit * MEGABYTE:
-            return "memory_limit"
-        return "killed" if clock.expired else None
-
-    measured: dict[str, Any]
-    with Child() as child:
-        try:
-            child.call(_warm_up, program, options)
-            clock = Clock(options["time_limit"] + VERIFY_SECONDS + OVERSTAY_SECONDS)
-            measured, result = child.call(_measure, program, mdp, options, watch=watch)
-            if reason := watch():
-                raise ChildStopped(reason)
-        except ChildStopped as stopped:
-            measured, result = {"status": str(stopped)}, None
-        except Exception as error:
-            status = "refused" if isinstance(error, LboptError) else "crashed"
-            measured, result = {"status": status, "error": f"{type(error).__name__}: {error}"}, None
-    measured |= {"program": program, "model": name, "method": method}
-    return Trial(**measured, peak_megabytes=peak / MEGABYTE), result
+    answer, error, peak = isolated(
+        partial(_warm_up, program, options),
+        partial(_measure, program, mdp, options),
+        options["time_limit"] + VERIFY_SECONDS + OVERSTAY_SECONDS,
+        memory_limit,
+    )
+    measured, result = answer or ({"status": str(error)}, None)
+    if error is not None and not isinstance(error, ChildStopped):
+        status = "refused" if isinstance(error, LboptError) else "crashed"
+        measured = {"status": status, "error": f"{type(error).__name__}: {error}"}
+    named = {"program": program, "model": name, "method": method}
+    return Trial(**named, **measured, peak_megabytes=peak), result
 
 
 def settings(program: str, method: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -116,6 +112,7 @@ def _measure(program: str, mdp: MDP, options: dict[str, Any]) -> tuple[dict[str,
 def figures(program: str, mdp: MDP, result: Any) -> dict[str, Any]:
     """The fields of a trial that follow from its result, which is verified here."""
     compile_seconds = result.timings.get("compile", 0.0)
+    asked = result.options["solver"] is not None or result.options["method"] == "policies"
     return {
         "status": result.status,
         "lower": float(result.lower),
@@ -126,4 +123,6 @@ def figures(program: str, mdp: MDP, result: Any) -> dict[str, Any]:
         "solve_seconds": result.timings["total"] - compile_seconds,
         "solver_status": result.solver_status,
         "solver_value": result.solver_value,
+        # Back ends go by their CVXPY names, which are in upper case.
+        "by_lbopt": asked and not (result.solver or "").isupper(),
     }

@@ -219,8 +219,10 @@ def test_an_open_result_names_the_failure_of_each_back_end(monkeypatch):
     mdp = instances.river_swim()
     result = lbopt.solve_max_entropy(mdp, method="conic")
     assert result.status == "stalled" and lbopt.verify(mdp, result).ok
-    assert result.warnings == tuple(
+    own = " The bracket is lbopt's own, from its first policy and repair alone."
+    assert [note.removesuffix(own) for note in result.warnings] == [
         f"{name} gave no answer (solver_error: {name} has no licence)." for name in result.methods
-    )
+    ]
     assert result.solver_status in result.warnings[-1]
-    assert not lbopt.solve_max_entropy(mdp, method="conic", tol=10).warnings
+    closed = lbopt.solve_max_entropy(mdp, method="conic", tol=10)
+    assert (closed.status, closed.solver) == ("optimal", None) and closed.warnings[0].endswith(own)

@@ -6,8 +6,9 @@ import os
 import pytest
 
 import lbopt
+from lbopt.base.processes import Child
 from lbopt.cli.main import main
-from lbopt.experiments import benchmarks, trials
+from lbopt.experiments import runner, trials
 from lbopt.experiments.trials import Trial
 
 
@@ -55,6 +56,8 @@ def test_the_command_runs_saves_and_resumes(tmp_path, capsys, monkeypatch):
         "binary_tree",
         "--methods",
         "Clarabel",
+        "--alone",
+        "never",
         "--folder",
         str(tmp_path / "runs"),
     ]
@@ -67,7 +70,7 @@ def test_the_command_runs_saves_and_resumes(tmp_path, capsys, monkeypatch):
         assert [row["method"] for row in csv.DictReader(file)] == ["CLARABEL"] * 2
     assert (tmp_path / "profile.png").read_bytes().startswith(b"\x89PNG")
 
-    monkeypatch.setattr(benchmarks, "run_trial", None)
+    monkeypatch.setattr(runner, "run_trial", None)
     assert main([*command, "--output", str(tmp_path / "runs.json")]) == 0
     assert json.loads((tmp_path / "runs.json").read_text())["trials"] == first
 
@@ -84,7 +87,7 @@ def test_runs_past_a_limit_stay_in_the_totals(monkeypatch):
 @pytest.fixture
 def inline(monkeypatch):
     """Run each trial in this process."""
-    monkeypatch.setattr(trials.Child, "call", lambda _, job, *arguments, **__: job(*arguments))
+    monkeypatch.setattr(Child, "call", lambda _, job, *arguments, **__: job(*arguments))
 
 
 @pytest.mark.parametrize(

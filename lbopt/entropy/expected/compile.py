@@ -20,7 +20,7 @@ from lbopt.entropy.expected.methods import conic
 from lbopt.entropy.expected.options import DISCOUNTED, FINITE, read_options
 from lbopt.entropy.expected.planning import polytope_of
 from lbopt.entropy.expected.polytope import Polytope, ones_at
-from lbopt.entropy.expected.question import pose
+from lbopt.entropy.expected.question import Question, pose
 from lbopt.entropy.expected.result import MaxEntropyResult, result_of
 from lbopt.entropy.expected.solve import DEFAULT_TOL
 from lbopt.mdp.model import MDP, require_model
@@ -50,12 +50,7 @@ def compile_max_entropy(
     """
     asked = read_options(require_model(mdp), setting, discount, objective, target, constraints)
     question = pose(mdp, asked)
-    if math.prod(question.process.shape) > MAX_VARIABLES:
-        raise LimitError(
-            f"The occupancy has {math.prod(question.process.shape):,} entries; the limit is "
-            f"{MAX_VARIABLES:,}. Use lbopt.solve_max_entropy, which needs no conic program."
-        )
-    polytope = polytope_of(question)
+    polytope = compilable_polytope(question)
     data = conic.Data.of(polytope)
     pieces = conic.Formulation(data)
 
@@ -80,6 +75,15 @@ def compile_max_entropy(
     return Program(
         cp.Maximize(pieces.entropy), pieces.groups, expressions, cone=EXPONENTIAL, certify=certify
     )
+
+
+def compilable_polytope(question: Question) -> Polytope:
+    if math.prod(question.process.shape) > MAX_VARIABLES:
+        raise LimitError(
+            f"The occupancy has {math.prod(question.process.shape):,} entries; the limit is "
+            f"{MAX_VARIABLES:,}. Use lbopt.solve_max_entropy, which needs no conic program."
+        )
+    return polytope_of(question)
 
 
 def _expressions(polytope: Polytope, point: Any) -> dict[str, Any]:
