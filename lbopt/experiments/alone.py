@@ -46,7 +46,7 @@ def run_alone(
         status = NO_PROGRAM if isinstance(error, LboptError) else "crashed"
         status = TOO_LARGE if isinstance(error, LimitError) else status
         measured = {"status": status, "error": f"{type(error).__name__}: {error}"}
-    named = {"program": program, "model": name, "solver": solver, "form": form}
+    named: dict[str, Any] = {"program": program, "model": name, "solver": solver, "form": form}
     return BackEndRun(**named, **measured, peak_megabytes=peak)
 
 

@@ -80,7 +80,7 @@ def run_trial(
     if error is not None and not isinstance(error, ChildStopped):
         status = "refused" if isinstance(error, LboptError) else "crashed"
         measured = {"status": status, "error": f"{type(error).__name__}: {error}"}
-    named = {"program": program, "model": name, "method": method}
+    named: dict[str, Any] = {"program": program, "model": name, "method": method}
     return Trial(**named, **measured, peak_megabytes=peak), result
 
 

@@ -124,4 +124,4 @@ def _seconds(run: BackEndRun) -> float:
 
 
 def _rounded(number: float) -> float:
-    return float(f"{number:.2g}")
+    return float(f"{number:.3g}")

@@ -4,7 +4,7 @@ lbopt repairs any start and goes on from it, so a true bracket says nothing of a
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def credit_for(
     if (fault := _fault(question, claim, bracket, tracker.clock, reason)) is None:
         return Credit(claim.solver, claim.status, claim.value)
     ran = [name for name in (*tracker.helpers, tracker.solver) if name in OWN_METHODS]
-    author = (ran or tracker.helpers or [None])[-1]
+    author = next(reversed(ran or tracker.helpers), None)
     return Credit(author, claim.status, claim.value, (_warning(claim.solver, fault, author),))
 
 
@@ -77,7 +77,7 @@ def _for_masters(tracker: Tracker, scale: float, reason: str) -> Credit:
     if solver in tracker.helpers:
         notes = (f"{solver} gave no answer ({status}).",) if reason == SOLVER_FAILED else ()
         return Credit(solver, status, value, notes)
-    author = (tracker.helpers or [None])[-1]
+    author = next(reversed(tracker.helpers), None)
     if status is None:  # It was stopped before its first reply.
         return Credit(author, status, value)
     return Credit(author, status, value, (_warning(solver, fault, author),))
@@ -145,7 +145,7 @@ def _information(question: Question, point: Array, slack: float, clock: Clock) -
     from lbopt.regret.information import information, local_complexity
 
     mdp, options, needed = question.mdp, question.options, 1 - question.options.alpha
-    asked = {"alternatives": options.alternatives, "tie_tol": options.tie_tol}
+    asked: dict[str, Any] = {"alternatives": options.alternatives, "tie_tol": options.tie_tol}
     if options.method == "decoupled":
         costs = local_complexity(mdp, **asked)
         roots = question.plan.roots & np.isfinite(costs)

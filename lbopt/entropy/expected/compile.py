@@ -58,11 +58,12 @@ def compile_max_entropy(
         best = Incumbent(question, DEFAULT_TOL, clock)
         best.solver, best.solver_value = solver, float(program.objective.value)
         best.solver_status = best.claims[solver] = program.last_status
+        readings = session.read(pieces.wanted)
+        if (guess := None if readings is None else conic.Guess(**readings)) is not None:
+            conic.note_point(best, solver, data, guess.point)
         with Stop() as stop:
             best.begin()
-            if (readings := session.read(pieces.wanted)) is not None:
-                guess = conic.Guess(**readings)
-                conic.note_point(best, solver, data, guess.point)
+            if guess is not None:
                 conic.offer(best, guess._replace(multipliers=guess.multipliers / best.factors))
             clock.keep_to()
         limit = None if math.isinf(clock.limit) else clock.limit

@@ -35,7 +35,7 @@ def credit_for(best: Incumbent, methods: tuple[str, ...]) -> Credit:
         return Credit(author, best.points[author].status, best.points[author].claim, tuple(notes))
     if best.solver is None:
         return Credit(None, None, None)
-    helper = ([name for name in own if name in best.helpers] or own or [None])[-1]
+    helper = next(reversed([name for name in own if name in best.helpers] or own), None)
     notes = [f"{name} {fault}." for name, fault in faults.items()]
     if notes and helper is not None:
         notes[-1] += f' The bracket is the work of lbopt\'s method "{helper}".'
@@ -53,7 +53,8 @@ def obstacles(best: Incumbent, credit: Credit) -> list[str]:
 
 
 def _stopped(status: str) -> str:
-    return f"{'did not converge' if statuses.has_point(status) else 'gave no answer'} ({status})"
+    at_limit = status == statuses.LIMIT_WITH_POINT
+    return f"{'did not converge' if at_limit else 'gave no answer'} ({status})"
 
 
 def _fault(best: Incumbent, solver: str, fallback: bool) -> str | None:
