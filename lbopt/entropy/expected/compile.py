@@ -20,7 +20,7 @@ from lbopt.entropy.expected.methods import conic
 from lbopt.entropy.expected.options import DISCOUNTED, FINITE, read_options
 from lbopt.entropy.expected.planning import polytope_of
 from lbopt.entropy.expected.polytope import Polytope, ones_at
-from lbopt.entropy.expected.question import pose
+from lbopt.entropy.expected.question import Question, pose
 from lbopt.entropy.expected.result import MaxEntropyResult, result_of
 from lbopt.entropy.expected.solve import DEFAULT_TOL
 from lbopt.mdp.model import MDP, require_model
@@ -50,22 +50,20 @@ def compile_max_entropy(
     """
     asked = read_options(require_model(mdp), setting, discount, objective, target, constraints)
     question = pose(mdp, asked)
-    if math.prod(question.process.shape) > MAX_VARIABLES:
-        raise LimitError(
-            f"The occupancy has {math.prod(question.process.shape):,} entries; the limit is "
-            f"{MAX_VARIABLES:,}. Use lbopt.solve_max_entropy, which needs no conic program."
-        )
-    polytope = polytope_of(question)
-    pieces = conic.Formulation(conic.Data.of(polytope))
+    polytope = compilable_polytope(question)
+    data = conic.Data.of(polytope)
+    pieces = conic.Formulation(data)
 
     def certify(program: Program, solver: str, clock: Clock) -> MaxEntropyResult:
         best = Incumbent(question, DEFAULT_TOL, clock)
         best.solver, best.solver_value = solver, float(program.objective.value)
         best.solver_status = best.claims[solver] = program.last_status
+        readings = session.read(pieces.wanted)
+        if (guess := None if readings is None else conic.Guess(**readings)) is not None:
+            conic.note_point(best, solver, data, guess.point)
         with Stop() as stop:
             best.begin()
-            if (readings := session.read(pieces.wanted)) is not None:
-                guess = conic.Guess(**readings)
+            if guess is not None:
                 conic.offer(best, guess._replace(multipliers=guess.multipliers / best.factors))
             clock.keep_to()
         limit = None if math.isinf(clock.limit) else clock.limit
@@ -78,6 +76,15 @@ def compile_max_entropy(
     return Program(
         cp.Maximize(pieces.entropy), pieces.groups, expressions, cone=EXPONENTIAL, certify=certify
     )
+
+
+def compilable_polytope(question: Question) -> Polytope:
+    if math.prod(question.process.shape) > MAX_VARIABLES:
+        raise LimitError(
+            f"The occupancy has {math.prod(question.process.shape):,} entries; the limit is "
+            f"{MAX_VARIABLES:,}. Use lbopt.solve_max_entropy, which needs no conic program."
+        )
+    return polytope_of(question)
 
 
 def _expressions(polytope: Polytope, point: Any) -> dict[str, Any]:
