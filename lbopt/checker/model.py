@@ -20,8 +20,8 @@ Law = list[tuple[Interval, Interval]]
 
 class Model:
     def __init__(self, saved: Any) -> None:
-        if field(saved, "lbopt_version", int) != 1:
-            raise Unreadable("its model is not of version 1")
+        if field(saved, "lbopt_version", int) not in (1, 2):
+            raise Unreadable("its model is not of version 1 or 2")
         self.saved, self.horizon = saved, field(saved, "horizon", int)
         sizes = indices(saved, "transitions_shape", MOST_TRIPLES)
         if len(sizes) != 3 or sizes[0] not in (1, self.horizon) or min(self.horizon, *sizes) < 1:

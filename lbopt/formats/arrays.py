@@ -7,13 +7,13 @@ from scipy import sparse
 
 from lbopt.base.arrays import Array
 from lbopt.base.errors import LimitError, ModelError
-from lbopt.formats.assembly import shown, start_note
+from lbopt.formats.assembly import OPTIONS_VERSION, PLAIN_VERSION, VERSIONS, shown, start_note
+from lbopt.formats.option_arrays import array_options, is_option, option_arrays
 from lbopt.mdp.inputs import check_size, numeric
 from lbopt.mdp.model import MDP
 from lbopt.mdp.rewards import Bernoulli, Bounded, Gaussian
 from lbopt.mdp.transitions import Transitions
 
-VERSION = 1
 SPARSE = ("transitions_data", "transitions_indices", "transitions_indptr", "transitions_shape")
 FAMILIES: dict[str, Any] = {family.name: family for family in (Gaussian, Bernoulli, Bounded)}
 PARAMETERS = {
@@ -39,12 +39,13 @@ NAMES = (
 def model_arrays(mdp: MDP, *, dense_up_to: int = 0) -> dict[str, Array]:
     given, table = mdp.arguments(), mdp.transitions
     named = {
-        "lbopt_version": VERSION,
+        "lbopt_version": OPTIONS_VERSION if mdp.bound_options else PLAIN_VERSION,
         "rewards": given["R"],
         "reward_family": mdp.reward_family.name,
         **vars(mdp.reward_family),
         **{name: given[name] for name in SCALARS + AS_THEY_ARE},
         **{name: np.array(given[name], dtype=str) for name in TEXTS if given[name]},
+        **option_arrays(mdp.bound_options),
     }
     matrix = table.matrix
     # A dense array has no room for the flags of the transitions that end the episode.
@@ -56,11 +57,21 @@ def model_arrays(mdp: MDP, *, dense_up_to: int = 0) -> dict[str, Array]:
     return {name: np.asarray(value) for name, value in named.items() if value is not None}
 
 
-def array_arguments(arrays: dict[str, Array]) -> dict[str, Any]:
-    if "lbopt_version" in arrays and (version := _scalar(arrays, "lbopt_version")) != VERSION:
+def version_of(arrays: dict[str, Array]) -> int:
+    version = _scalar(arrays, "lbopt_version") if "lbopt_version" in arrays else PLAIN_VERSION
+    if version not in VERSIONS:
         raise ModelError(
-            f"lbopt_version is {shown(version)}, and this lbopt reads {VERSION}. Upgrade lbopt."
+            f"lbopt_version is {shown(version)}, and this lbopt reads 1 and 2. Upgrade lbopt."
         )
+    return version
+
+
+def is_known(name: str, version: int) -> bool:
+    return name in NAMES or (version == OPTIONS_VERSION and is_option(name))
+
+
+def array_arguments(arrays: dict[str, Array]) -> dict[str, Any]:
+    """The arrays are those that their version knows."""
     arguments = {
         "P": _transitions(arrays),
         "R": arrays.get("rewards"),
@@ -68,6 +79,7 @@ def array_arguments(arrays: dict[str, Array]) -> dict[str, Any]:
         **{name: _scalar(arrays, name) for name in SCALARS if name in arrays},
         **{name: _texts(name, arrays[name]) for name in TEXTS if name in arrays},
         **{name: arrays[name] for name in AS_THEY_ARE if name in arrays},
+        "bound_options": array_options(arrays),
     }
     if "initial" not in arrays:
         arguments["warnings"] = [*arguments.get("warnings", ()), start_note(0)]

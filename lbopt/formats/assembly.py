@@ -13,6 +13,8 @@ from lbopt.base.errors import ModelError
 from lbopt.mdp.inputs import DEFAULT_START, SUM_TOLERANCE, Names, check_size, read_initial
 from lbopt.mdp.transitions import Transitions
 
+# A model is written as version 2 only if it has `bound_options`, which a reader of 1 would drop.
+PLAIN_VERSION, OPTIONS_VERSION = VERSIONS = (1, 2)
 EVERY_STAGE = -1
 # A reader sets this beside the model's arguments if any name that occurs makes a state.
 UNDECLARED = "undeclared_states"

@@ -147,7 +147,8 @@ class Decoder:
     def _model(self, index: int) -> MDP:
         if index not in self._models:
             named = {name: self._array(node) for name, node in self._stored[index].items()}
-            for name in sorted(named.keys() - set(arrays.NAMES)):
+            version = arrays.version_of(named)
+            for name in sorted(name for name in named if not arrays.is_known(name, version)):
                 raise ModelError(f"The model has the unknown array {shown(name)}. Upgrade lbopt.")
             self._models[index] = MDP(**arrays.array_arguments(named))
         return self._models[index]

@@ -21,6 +21,7 @@ from lbopt.formats.tables.model import table_arguments
 from lbopt.formats.tables.workbook import read_workbook
 from lbopt.mdp.inputs import DEFAULT_START
 from lbopt.mdp.model import MDP
+from lbopt.mdp.modelling import MODELLING, same
 from lbopt.mdp.rewards import RewardFamily
 
 YAML, DELIMITED, WORKBOOKS = (".yaml", ".yml"), (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
@@ -76,10 +77,10 @@ def load_model(
 
 def load_result(path: FilePath) -> Any:
     """As `load`, but any other file than a saved result is an error."""
-    with _naming(path):
-        file = _existing(as_path(path))
+    with naming(path):
+        file = existing(as_path(path))
         is_json = file.suffix.lower() == ".json"
-        tree = _parse(sources.read_text(file, trees.MAX_JSON_BYTES), ".json") if is_json else None
+        tree = read_tree(file) if is_json else None
         if not results.is_result(tree):
             raise ModelError("This is not a saved result. Write one with --output FILE.json.")
         return results.read_result(tree)
@@ -103,7 +104,7 @@ def save(item: Any, path: FilePath) -> None:
     """
     suffix = as_path(path).suffix.lower()
     writable(path)
-    with _naming(path):
+    with naming(path):
         if isinstance(item, MDP) and suffix == ".npz":
             with replacing(path) as file:
                 npz.write_npz(item, file)
@@ -122,7 +123,7 @@ def save(item: Any, path: FilePath) -> None:
 
 
 @contextmanager
-def _naming(source: object) -> Iterator[None]:
+def naming(source: object) -> Iterator[None]:
     try:
         yield
     except (ModelError, LimitError, OptionError) as error:
@@ -137,12 +138,12 @@ def _load(
     changes = {name: value for name, value in changes.items() if value is not None}
     path = None if is_frame(source) else as_path(source)
     suffix = path.suffix.lower() if path else ""
-    with _naming(source if path else "The data frame"):
+    with naming(source if path else "The data frame"):
         if sheet is not None and suffix not in WORKBOOKS:
             raise OptionError("sheet is for xlsx workbooks. Leave it out.")
         if path is None:
             return _build(table_arguments(read_frame(source), horizon), changes)
-        content = _read(_existing(path), suffix, horizon, sheet)
+        content = _read(existing(path), suffix, horizon, sheet)
         if isinstance(content, dict):
             return _build(content, changes)
         if model_only:
@@ -155,7 +156,7 @@ def _load(
         return content
 
 
-def _existing(path: Path) -> Path:
+def existing(path: Path) -> Path:
     if not os.path.isfile(path):
         fault = "This is not a regular file" if os.path.exists(path) else "There is no such file"
         raise ModelError(f"{fault}. Check the name and the folder.")
@@ -174,10 +175,16 @@ def _read(path: Path, suffix: str, horizon: int | None, sheet: str | None) -> An
         return table_arguments(read_delimited(path), horizon)
     if suffix in WORKBOOKS:
         return table_arguments(read_workbook(path, sheet), horizon)
-    tree = _parse(sources.read_text(path, _byte_limit(suffix)), suffix)
+    tree = read_tree(path)
     if suffix == ".json" and results.is_result(tree):
         return results.read_result(tree)
     return description_arguments(tree, horizon)
+
+
+def read_tree(path: Path) -> Any:
+    """The content of a YAML or JSON file."""
+    suffix = path.suffix.lower()
+    return _parse(sources.read_text(path, _byte_limit(suffix)), suffix)
 
 
 def _byte_limit(suffix: str) -> int:
@@ -217,6 +224,7 @@ def _description(mdp: MDP, suffix: str) -> str:
     text = writer.yaml_text(mdp) if suffix in YAML else markup.encodable(writer.json_text(mdp))
     sources.check_bytes("The description", len(text.encode()), _byte_limit(suffix))
     again = _build(description_arguments(_parse(text, suffix), None), {})
-    if again != mdp or again.names != mdp.names:
+    kept = all(same(again.bound_options.get(x), mdp.bound_options.get(x)) for x in MODELLING)
+    if again != mdp or again.names != mdp.names or not kept:
         raise ModelError(f"{suffix} cannot hold this model exactly. Save it as npz.")
     return text

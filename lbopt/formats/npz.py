@@ -1,20 +1,22 @@
-"""NumPy archives. Nothing is unpickled."""
+"""NumPy archives and arrays. Nothing is unpickled."""
 
 import difflib
 import math
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
 from lbopt.base.arrays import Array
-from lbopt.base.errors import LboptError, ModelError
-from lbopt.formats import arrays, sources
-from lbopt.formats.assembly import shown
+from lbopt.base.errors import LboptError, LimitError, ModelError
+from lbopt.formats import arrays, option_arrays, sources
+from lbopt.formats.assembly import OPTIONS_VERSION, shown, suggestion
 from lbopt.mdp.model import MDP
 
 MAX_UNPACKED = 2048 * sources.MEGABYTE
@@ -34,28 +36,59 @@ DAMAGE = (
 
 
 def npz_arguments(path: Path) -> dict[str, Any]:
-    with sources.open_archive(path, MAX_UNPACKED) as archive:
-        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        if len(members) < len(archive.infolist()):
-            raise ModelError("The archive holds an array twice. Save it again.")
-        found = {
-            name: _read_array(archive, name, member)
-            for name, member in members.items()
-            if name in arrays.NAMES
-        }
-    others = [name for name in members if name not in found]
+    version = arrays.version_of(read_arrays(path, "lbopt_version".__eq__)[0])
+    found, others = read_arrays(path, lambda name: arrays.is_known(name, version))
+    if others and version == OPTIONS_VERSION:  # It may be a misspelt option.
+        hint = suggestion(others[0], [*arrays.NAMES, *option_arrays.NAMES, "limit_weights_0"])
+        raise ModelError(f"The array {shown(others[0])} is unknown{hint}. Rename or remove it.")
     if "lbopt_version" not in found:
         _check_spelling(others, [name for name in arrays.NAMES if name not in found])
     arguments = arrays.array_arguments(found)
     if others:
         note = f"Unused arrays: {', '.join(map(shown, others))}."
+        if any(map(option_arrays.is_option, others)):
+            note += " A cost, limits and a structure are read only with lbopt_version=2."
         arguments["warnings"] = [*arguments.get("warnings", ()), note]
     return arguments
+
+
+def read_arrays(path: Path, wanted: Callable[[str], bool]) -> tuple[dict[str, Array], list[str]]:
+    """The wanted arrays of an archive, and the names of the others."""
+    with sources.open_archive(path, MAX_UNPACKED) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        if len(members) < len(archive.infolist()):
+            raise ModelError("The archive holds an array twice. Save it again.")
+        found = {}
+        for name in filter(wanted, members):
+            with _reading(name), archive.open(members[name]) as file:
+                _checked_shape(file, name, members[name].file_size)
+                found[name] = npy.read_array(file, allow_pickle=False)
+    return found, [name for name in members if name not in found]
+
+
+def read_npy(path: Path, name: str, check: Callable[[tuple[int, ...]], None]) -> Array:
+    """The array of an .npy file. `check` sees its shape before any data is read."""
+    size = path.stat().st_size
+    sources.check_bytes("The file", size, MAX_UNPACKED)
+    with _reading(name), path.open("rb") as file:
+        if file.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
+            raise ModelError("This is not an npy file. Write it with numpy.save.")
+        file.seek(0)
+        check(_checked_shape(file, name, size))
+        array = npy.read_array(file, allow_pickle=False)
+        if file.read(1):
+            raise ModelError("The file goes on after its first array. Save one array in it.")
+        return array
 
 
 def write_npz(mdp: MDP, file: BinaryIO) -> None:
     named: dict[str, Any] = arrays.model_arrays(mdp, dense_up_to=DENSE_UP_TO)
     sources.check_bytes("The model", sum(array.nbytes for array in named.values()), MAX_UNPACKED)
+    if len(named) > sources.MAX_ARCHIVE_MEMBERS:
+        raise LimitError(
+            f"The model takes {len(named):,} arrays, with one for each limit; npz is read up to "
+            f"{sources.MAX_ARCHIVE_MEMBERS:,}. Save it as JSON."
+        )
     np.savez_compressed(file, **named)
 
 
@@ -69,22 +102,27 @@ def _check_spelling(others: list[str], missing: list[str]) -> None:
             )
 
 
-def _read_array(archive: zipfile.ZipFile, name: str, member: zipfile.ZipInfo) -> Array:
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        with archive.open(member) as file:
-            old = npy.read_magic(file) == (1, 0)
-            shape, _, kind = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-            if kind.kind not in "biufSU":
-                raise ModelError(
-                    f"The array {name} holds {kind} values, and nothing is ever unpickled. Save "
-                    "plain numbers or text; for sparse matrices build an MDP and use lbopt.save."
-                )
-            # NumPy would allocate the stated shape before it noticed that the data is short.
-            if math.prod(shape) * max(kind.itemsize, 1) > member.file_size:
-                raise ValueError(f"it is too short for the shape {shape}")
-            file.seek(0)
-            return npy.read_array(file, allow_pickle=False)
+        yield
     except LboptError:
         raise
     except DAMAGE as error:
         raise ModelError(f"The array {name} is damaged ({error}). Save it again.") from error
+
+
+def _checked_shape(file: IO[bytes], name: str, size: int) -> tuple[int, ...]:
+    """Read the header, and go back to the start."""
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, kind = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    if kind.kind not in "biufSU":
+        raise ModelError(
+            f"The array {name} holds {kind} values, and nothing is ever unpickled. Save "
+            "plain numbers or text; for sparse matrices build an MDP and use lbopt.save."
+        )
+    # NumPy would allocate the stated shape before it noticed that the data is short.
+    if math.prod(shape) * max(kind.itemsize, 1) > size:
+        raise ValueError(f"it is too short for the shape {shape}")
+    file.seek(0)
+    return shape

@@ -13,6 +13,7 @@ from lbopt.base.clock import in_time
 from lbopt.base.errors import ModelError, OptionError
 from lbopt.mdp import inputs
 from lbopt.mdp.modelling import read_bound_options
+from lbopt.mdp.option_shapes import fitted
 from lbopt.mdp.rewards import Gaussian, RewardFamily
 from lbopt.mdp.transitions import Transitions, checked, freeze_sparse, read_transitions
 
@@ -95,7 +96,7 @@ class ModelTables:
             precision=shown_precision if precision is None else max(precision, EPSILON),
             grid_shape=inputs.read_grid(grid_shape, states),
             warnings=(warnings,) if isinstance(warnings, str) else tuple(map(str, warnings)),
-            bound_options=read_bound_options(bound_options),
+            bound_options=fitted(read_bound_options(bound_options), shape),
             _rewards=rewards,
             _available=available,
             _playable=playable,

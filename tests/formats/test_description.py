@@ -97,7 +97,7 @@ def test_warnings(load):
             "line 3: the key 'horizon' is repeated from line 2",
         ),
         ("null: 25%", "'01': 25%", "line 6: the key '01' is repeated"),
-        ("version: 1", "version: 2\nnew: 1", "The version is '2'"),
+        ("version: 1", "version: 3\nnew: 1", "The version is '3'"),
         ("version: 1", "", "'version' is missing"),
         ("horizon: 3", "", "There is no horizon"),
         ("horizon: 3", "horizon: 2.5", "line 2: horizon is '2.5'"),

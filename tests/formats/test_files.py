@@ -88,7 +88,7 @@ def test_four_arrays_suffice_and_other_programs_can_read_them(tmp_path):
         ({"terminals": [5]}, "'terminals' looks like terminal"),
         ({"transitions": None}, "transitions are missing"),
         ({"horizon": [1, 2]}, "horizon has shape"),
-        ({"lbopt_version": 2}, "Upgrade lbopt"),
+        ({"lbopt_version": 3}, "Upgrade lbopt"),
         ({"reward_family": "bernoulli", "sigma": 2}, "sigma is for gaussian"),
         (
             {

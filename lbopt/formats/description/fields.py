@@ -14,9 +14,13 @@ def to_name(value: Any) -> str | None:
     return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else None
 
 
-def to_probability(value: Any) -> float | None:
+def to_weight(value: Any) -> float | None:
     number = to_number(value)
     return number if number is not None and number >= 0 else None
+
+
+def to_probability(value: Any) -> float | None:
+    return to_weight(value)
 
 
 def to_flag(value: Any) -> bool | None:
@@ -27,6 +31,7 @@ REMEDIES: dict[Callable[[Any], Any], str] = {
     to_name: "Give a name, in quotes if need be",
     to_number: "Give a finite number, such as 0.75, 3/4 or 75%",
     to_probability: "Give a probability, such as 0.75, 3/4 or 75%",
+    to_weight: "Give a finite number of at least 0",
     to_count: "Give a whole number of at least 0",
     to_flag: "Give true or false",
 }

@@ -1,6 +1,5 @@
 """From a parsed description to a model's arguments."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,22 @@ import numpy as np
 from lbopt.base.arrays import Array, pointers
 from lbopt.base.errors import ModelError
 from lbopt.formats import assembly
-from lbopt.formats.assembly import EVERY_STAGE, Outcomes, shown, suggestion
+from lbopt.formats.assembly import (
+    EVERY_STAGE,
+    OPTIONS_VERSION,
+    VERSIONS,
+    Outcomes,
+    shown,
+    suggestion,
+)
 from lbopt.formats.description.families import read_rewards
 from lbopt.formats.description.fields import Fields, to_flag, to_name
+from lbopt.formats.description.labels import Labels, read_labels
+from lbopt.formats.description.options import read_options
+from lbopt.formats.description.values import Values
 from lbopt.formats.numbers import to_count, to_number
 from lbopt.mdp.inputs import check_size
 
-VERSION = 1
 KEYS = (
     "version",
     "description",
@@ -25,6 +33,7 @@ KEYS = (
     "terminal",
     "reward_family",
     "transitions",
+    "bound_options",
     "reward_follows_successor",
     "precision",
     "grid_shape",
@@ -45,39 +54,6 @@ ENTRY_KEYS = (
 )
 
 
-class Labels:
-    """The states or the actions: as declared, by a list or a count, or else as they occur."""
-
-    def __init__(self, top: Fields, kind: str, occurring: list[str]) -> None:
-        self.kind, key = kind, f"{kind}s"
-        self.names: list[str] | None = None
-        self.notes: list[str] = []
-        if key not in top:
-            self.names = assembly.in_order(occurring)
-            self.notes = assembly.lookalike_notes(kind, self.names)
-        elif isinstance(top.node[key], list):
-            self.names = top.several(key, to_name)
-            for name, times in Counter(self.names).most_common(1):
-                if times > 1:
-                    raise top.fault(key, f"{key} lists {shown(name)} twice", "List it once")
-        self.count = top.one(key, to_count) if self.names is None else len(self.names)
-        self._index = {name: index for index, name in enumerate(self.names or ())}
-
-    def find(self, fields: Fields, key: str, name: str) -> int:
-        if name in self._index:
-            return self._index[name]
-        if self.names is not None:
-            problem = f"the {self.kind} {shown(name)} is unknown{suggestion(name, self.names)}"
-            raise fields.fault(key, problem, f"Correct it, or list it in {self.kind}s")
-        if name.isdecimal() and (index := to_count(name)) is not None and index < self.count:
-            return index
-        problem = f"the {self.kind} {shown(name)} is unknown"
-        raise fields.fault(key, problem, f"Give an index below {self.count}, or list the names")
-
-    def label(self, index: int) -> str | int:
-        return index if self.names is None else self.names[index]
-
-
 def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
     top = _top(tree)
     listed = top.required("transitions")
@@ -91,7 +67,8 @@ def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
         for entry in entries
     ]
     targets = [name for move in moves for _, name, _ in move]
-    states, actions = Labels(top, "state", origins + targets), Labels(top, "action", choices)
+    states, state_notes = read_labels(top, "state", origins + targets)
+    actions, action_notes = read_labels(top, "action", choices)
     shape = (_horizon(top, entries, horizon), states.count, actions.count)
     check_size(*shape)
     state = np.array([states.find(e, "state", x) for e, x in zip(entries, origins, strict=True)])
@@ -115,8 +92,11 @@ def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
         np.bincount(moving[played], minlength=len(entries)) > 0,
         lambda index: entries[index].where(),
     )
-    notes += states.notes + actions.notes
+    notes += state_notes + action_notes
     initial, start_notes = _initial(top, states, 0 if "states" in top else int(state[0]))
+    values = Values(
+        states, actions, shape[0], played.any(axis=0), top.optional("horizon", to_count)
+    )
     return {
         "P": assembly.transition_table(move_owner, outcomes),
         **read_rewards(top, entries, owners),
@@ -131,6 +111,7 @@ def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
         "precision": top.optional("precision", to_number),
         "grid_shape": top.several("grid_shape", to_count) or None,
         "warnings": [*top.several("warnings", to_name), *start_notes, *notes],
+        "bound_options": read_options(top.node.get("bound_options", {}), values),
     }
 
 
@@ -139,13 +120,16 @@ def _top(tree: Any) -> Fields:
         # The version comes first, since a later one may have keys that this one lacks.
         if "version" not in tree:
             raise ModelError(
-                f"The key 'version' is missing. Start a model with version: {VERSION}."
+                "The key 'version' is missing. "
+                f"Start a model with version: {2 if 'bound_options' in tree else 1}."
             )
-        if to_count(tree["version"]) != VERSION:
+        if (version := to_count(tree["version"])) not in VERSIONS:
             raise ModelError(
-                f"The version is {shown(tree['version'])}, and this lbopt reads version "
-                f"{VERSION}. Correct it, or upgrade lbopt."
+                f"The version is {shown(tree['version'])}, and this lbopt reads versions 1 and 2. "
+                "Correct it, or upgrade lbopt."
             )
+        if "bound_options" in tree and version != OPTIONS_VERSION:
+            raise ModelError("Version 1 has no bound_options. Start the model with version: 2.")
     return Fields(tree, "", KEYS)
 
 

@@ -10,7 +10,8 @@ import yaml
 from lbopt.base.arrays import EPSILON, Array
 from lbopt.base.errors import LimitError, ModelError
 from lbopt.base.markup import encodable
-from lbopt.formats.description.reader import VERSION
+from lbopt.formats.assembly import OPTIONS_VERSION, PLAIN_VERSION
+from lbopt.formats.description.options_writer import Section
 from lbopt.mdp.model import MDP
 
 MAX_TRANSITIONS = 500_000  # npz is the format for a model that no one would read
@@ -24,20 +25,13 @@ def json_text(mdp: MDP) -> str:
         for key, value in head.items()
     ]
     body = ",\n".join(f"  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
-    return "\n".join(["{", *lines, ' "transitions": [', body, " ]", "}\n"])
+    end = " ]"
+    if options := Section(mdp).tree():
+        end += f',\n "bound_options": {_json_block(options, " ")}'
+    return "\n".join(["{", *lines, ' "transitions": [', body, end, "}\n"])
 
 
 def yaml_text(mdp: MDP) -> str:
-    def dump(node: Any, flow: bool | None) -> str:
-        return yaml.dump(
-            node,
-            Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
-            default_flow_style=flow,
-            sort_keys=False,
-            allow_unicode=True,
-            width=NO_WRAPPING,
-        )
-
     for text in (*(mdp.state_names or ()), *(mdp.action_names or ()), *mdp.warnings):
         if encodable(text) != text:
             raise ModelError(
@@ -46,8 +40,52 @@ def yaml_text(mdp: MDP) -> str:
             )
     head, entries = _describe(mdp)
     # The placeholder keeps a head of scalars alone from being folded into one line.
-    start = dump({**head, "transitions": []}, None).removesuffix(" []\n")
-    return start + "\n" + "".join(f"  - {dump(entry, True)}" for entry in entries)
+    start = _dump({**head, "transitions": []}, None).removesuffix(" []\n")
+    options = Section(mdp).tree()
+    end = _yaml_block({"bound_options": options}, "") if options else ""
+    return start + "\n" + "".join(f"  - {_dump(entry, True)}" for entry in entries) + end
+
+
+def _dump(node: Any, flow: bool | None) -> str:
+    return yaml.dump(
+        node,
+        Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+        default_flow_style=flow,
+        sort_keys=False,
+        allow_unicode=True,
+        width=NO_WRAPPING,
+    )
+
+
+def _is_one_line(node: Any) -> bool:
+    """Whether it is a scalar, an entry or a list of numbers."""
+    if isinstance(node, dict):
+        return "state" in node
+    return not (isinstance(node, list) and node and isinstance(node[0], list | dict))
+
+
+def _json_block(node: Any, indent: str) -> str:
+    if _is_one_line(node):
+        return json.dumps(node, ensure_ascii=False)
+    inner = indent + " "
+    if isinstance(node, dict):
+        lines, ends = [f'"{key}": {_json_block(x, inner)}' for key, x in node.items()], "{}"
+    else:
+        lines, ends = [_json_block(item, inner) for item in node], "[]"
+    return f"{ends[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{ends[1]}"
+
+
+def _yaml_block(node: Any, indent: str) -> str:
+    keyed, inner, lines = isinstance(node, dict), indent + "  ", []
+    for key, item in node.items() if keyed else enumerate(node):
+        start = indent + (f"{key}:" if keyed else "-")
+        if _is_one_line(item):
+            # A scalar alone would be dumped as a document, with a line that ends it.
+            lines.append(f"{start} {_dump([item], True).strip()[1:-1]}\n")
+        else:
+            block = _yaml_block(item, inner)
+            lines.append(f"{start}\n{block}" if keyed else f"{start} {block.lstrip()}")
+    return "".join(lines)
 
 
 def _describe(mdp: MDP) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
@@ -61,7 +99,7 @@ def _describe(mdp: MDP) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
         )
     starts = np.flatnonzero(mdp.initial)
     head = {
-        "version": VERSION,
+        "version": OPTIONS_VERSION if mdp.bound_options else PLAIN_VERSION,
         "horizon": mdp.horizon,
         "states": list(mdp.state_names) if mdp.state_names else mdp.n_states,
         "actions": list(mdp.action_names) if mdp.action_names else mdp.n_actions,

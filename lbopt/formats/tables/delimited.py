@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +42,21 @@ class Body(NamedTuple):
 
 
 def read_delimited(path: Path) -> Sheet:
+    cells, body = split_at_header(path, sheet.is_header, sheet.no_header)
+    header = sheet.read_header(cells)
+    if 0 not in header.positions.values() and _has_hashed_line(body):
+        header = header._replace(positions={LEADING: 0, **header.positions})
+    return read_regular(body, header) or sheet.gather(
+        header, numbered_rows(body), "line", body.separator
+    )
+
+
+def split_at_header(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    no_header: Callable[[list[list[str]]], ModelError],
+) -> tuple[list[str], Body]:
+    """The header's cells, and what lies under it. `no_header` is given the rows that were tried."""
     data = sources.read_utf8(path, MAX_BYTES)
     ending = data[-SAMPLE_BYTES:]
     breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
@@ -52,16 +67,10 @@ def read_delimited(path: Path) -> Sheet:
         for separator in SEPARATORS:
             start = text[:LONGEST_HEADER].decode(errors="ignore")
             cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
-            if sheet.is_header(cells):
-                header = sheet.read_header(cells)
-                body = Body(data, stream.tell(), range(line + 1, last + 1), separator)
-                if 0 not in header.positions.values() and _has_hashed_line(body):
-                    header = header._replace(positions={LEADING: 0, **header.positions})
-                return read_regular(body, header) or sheet.gather(
-                    header, _rows(body), "line", separator
-                )
+            if is_header(cells):
+                return cells, Body(data, stream.tell(), range(line + 1, last + 1), separator)
             seen.append(cells)
-    raise sheet.no_header(seen)
+    raise no_header(seen)
 
 
 def _has_hashed_line(body: Body) -> bool:
@@ -69,7 +78,7 @@ def _has_hashed_line(body: Body) -> bool:
     return found and HASHED_LINE.search(body.data, body.start - 1) is not None
 
 
-def _rows(body: Body) -> Iterator[tuple[int, list[str]]]:
+def numbered_rows(body: Body) -> Iterator[tuple[int, list[str]]]:
     lines, first = body.open("utf-8"), body.lines.start
     # Unless it is strict, the reader lets an open quote swallow the rest of the file.
     reader = csv.reader(lines, delimiter=body.separator, skipinitialspace=True, strict=True)

@@ -193,10 +193,11 @@ class Rows:
         return [self._cell("state", index) for index in np.flatnonzero(declares)]
 
 
-def _trimmed(column: Texts) -> Texts:
-    def trim(text: str) -> str:
-        # These differ invisibly from what the user would type again elsewhere.
-        return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\u200b\ufeff").strip()
+def trim(text: str) -> str:
+    # These differ invisibly from what the user would type again elsewhere.
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\u200b\ufeff").strip()
 
+
+def _trimmed(column: Texts) -> Texts:
     plain = "".join(column.distinct).isascii()
     return Texts(list(map(str.strip if plain else trim, column.distinct)), column.codes)

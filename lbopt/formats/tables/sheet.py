@@ -71,15 +71,15 @@ def filled(column: Texts | Array) -> Array:
     return np.array(list(map(bool, column.distinct)))[column.codes]
 
 
-def _key(cell: Any) -> str:
+def heading(cell: Any) -> str:
     return re.sub(r"[\W_]+", "", str(cell)).lower()
 
 
-_BY_KEY = {_key(name): name for name in COLUMNS}
+_BY_KEY = {heading(name): name for name in COLUMNS}
 
 
 def known_columns(cells: Sequence[Any]) -> set[str]:
-    return {_BY_KEY[key] for key in map(_key, cells[:MAX_COLUMNS]) if key in _BY_KEY}
+    return {_BY_KEY[key] for key in map(heading, cells[:MAX_COLUMNS]) if key in _BY_KEY}
 
 
 def is_header(cells: Sequence[Any]) -> bool:
@@ -98,22 +98,24 @@ def no_header(rows: Iterable[Sequence[Any]]) -> ModelError:
 
 
 def read_header(cells: Sequence[str]) -> Header:
-    named = [(index, cell) for index, cell in enumerate(cells) if _key(cell)]
+    named = [(index, cell) for index, cell in enumerate(cells) if heading(cell)]
     positions: dict[str, int] = {}
     for index, cell in named:
-        name = _BY_KEY.get(_key(cell))
+        name = _BY_KEY.get(heading(cell))
         if name and positions.setdefault(name, index) != index:
             raise ModelError(f"The header has the column {name} twice. Keep one.")
     others = [cell for index, cell in named if index not in positions.values()]
     for cell in others:
         for name, synonyms in SYNONYMS.items():
-            close = name in _key(cell) or difflib.get_close_matches(_key(cell), [name], 1, ALIKE)
-            if name not in positions and (close or _key(cell) in synonyms):
+            close = name in heading(cell) or difflib.get_close_matches(
+                heading(cell), [name], 1, ALIKE
+            )
+            if name not in positions and (close or heading(cell) in synonyms):
                 raise ModelError(
                     f"The column {shown(cell)} looks like {name}. "
                     f"Rename it to {name} if it is that, and otherwise remove it."
                 )
-        if _key(cell) in OTHER_PARTS:
+        if heading(cell) in OTHER_PARTS:
             raise ModelError(
                 f"A table cannot give {shown(cell)}. Remove the column, and use an option of "
                 "load or the YAML format."
