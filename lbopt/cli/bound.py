@@ -24,9 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    mdp = read_model(arguments)
     result = lbopt.solve_lower_bound(
-        read_model(arguments),
+        mdp,
         dynamics_constraint=arguments.dynamics_constraint,
-        **bound_options(arguments),
+        **bound_options(arguments, mdp),
     )
     return deliver(result, arguments)

@@ -18,5 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    comparison = lbopt.compare(read_model(arguments), **bound_options(arguments))
+    mdp = read_model(arguments)
+    comparison = lbopt.compare(mdp, **bound_options(arguments, mdp))
     return deliver(comparison, arguments) or (0 if comparison.ok else 1)

@@ -54,7 +54,7 @@ def read_model(arguments: argparse.Namespace) -> MDP:
     if _is_file(arguments.model):
         from lbopt.formats.files import load_model
 
-        _protect(arguments.model, getattr(arguments, "output", None))
+        protect(arguments.model, getattr(arguments, "output", None), "the model")
         return load_model(
             arguments.model,
             horizon=arguments.horizon,
@@ -81,10 +81,10 @@ def _instance_name(text: str) -> str:
     return text.lower().replace("-", "_")
 
 
-def _protect(model: str, output: str | None) -> None:
-    paths = [os.path.expanduser(path) for path in (model, output or "")]
+def protect(source: str, output: str | None, role: str) -> None:
+    paths = [os.path.expanduser(path) for path in (source, output or "")]
     if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
-        raise OptionError(f"--output would overwrite the model, {model}. Give another name.")
+        raise OptionError(f"--output would overwrite {role}, {source}. Give another name.")
 
 
 def named_model(text: str, horizon: int | None) -> MDP:

@@ -24,7 +24,8 @@ class Overview(Report):
 
     def to_dict(self) -> dict[str, Any]:
         """The summary. What needs rewards is None for a model that has none."""
-        mdp, plan = self.mdp, self.plan
+        mdp, plan, options = self.mdp, self.plan, self.mdp.bound_options
+        structure = options.get("structure")
         gaps = np.zeros(0) if plan is None else plan.gaps[self._triples() & (plan.gaps > 0)]
         return {
             "states": mdp.n_states,
@@ -45,6 +46,11 @@ class Overview(Report):
             "tie_tol": plan and plan.tie_tol,
             "optimal_triples": plan and int(plan.support.sum()),
             "assumption_1_holds": plan and assumption_1_holds(mdp, plan),
+            "bound_options": {
+                "cost": "cost" in options,
+                "constraints": len(options.get("constraints", ())),
+                "structure": structure and type(structure).__name__.lower(),
+            },
             "warnings": list(mdp.warnings),
         }
 
@@ -85,8 +91,19 @@ class Overview(Report):
                 "optimal support": f"{facts['optimal_triples']:,} triples",
                 "Assumption 1": "holds" if facts["assumption_1_holds"] else "fails",
             }
+        if self.mdp.bound_options:
+            lines["bound options"] = _in_words(**facts["bound_options"])
         rows = [f"{label:<19}{text}" for label, text in lines.items()]
         return "\n".join(map(printable, rows + [f"warning: {w}" for w in facts["warnings"]]))
+
+
+def _in_words(cost: bool, constraints: int, structure: str | None) -> str:
+    parts = [
+        cost and "a cost in place of the regret",
+        constraints and f"{constraints:,} limit{'s' * (constraints > 1)} on the visits",
+        structure and f"a {structure.replace('lipschitz', 'Lipschitz')} structure",
+    ]
+    return ", ".join(str(part) for part in parts if part)
 
 
 def triple_table(mdp: ModelTables, chosen: Array, **columns: Array) -> Table:
