@@ -7,11 +7,12 @@ from typing import Any
 
 from lbopt.base import checks
 from lbopt.base.errors import ModelError
-from lbopt.certificates.options import checked_options
+from lbopt.certificates.options import checked_options, with_model_defaults
 from lbopt.entropy.expected.options import read_options
 from lbopt.formats import results
 from lbopt.formats.codec import Encoder
 from lbopt.mdp.model import MDP
+from lbopt.mdp.modelling import MODELLING
 from lbopt.verification.verifier import verify
 
 # lbopt's own solves, and the class of each one's result.
@@ -57,7 +58,8 @@ def _recorded_options(solve: Callable[..., Any], mdp: MDP, settings: dict[str, A
     parameters = list(inspect.signature(solve).parameters.values())[1:]
     given = {parameter.name: parameter.default for parameter in parameters} | settings
     if solve.__name__ == "solve_lower_bound":
-        return checked_options(mdp, **given)
+        own = with_model_defaults(mdp, **{name: given[name] for name in MODELLING})
+        return checked_options(mdp, **given | own)
     if solve.__name__ == "solve_max_entropy":
         return given | read_options(mdp, *(given[name] for name in ENTROPY_QUESTION))
     return given

@@ -15,6 +15,10 @@ import pytest
 
 import lbopt
 from lbopt.entropy import StateConstraint
+from lbopt.experiments.case_files import CaseFiles
+from lbopt.experiments.fingerprint import fingerprint
+from lbopt.experiments.recheck import check_question
+from lbopt.experiments.store import Store
 
 ARMS = lbopt.instances.bandit([1.0, 0.5])  # The bound is 4 (1 - alpha).
 HUB = lbopt.instances.three_state()
@@ -177,3 +181,30 @@ def test_a_full_folder_costs_no_result(run, monkeypatch):
     swept = run()
     assert swept.results[0].value == pytest.approx(4)
     assert swept.warnings == (f"A result was not saved as {swept.cases[0].file}: No space left",)
+
+
+def test_costs_limits_and_structures_do_not_share_files(tmp_path):
+    variants = [{}]
+    for x in (1.0, 2.0):
+        variants += [
+            {"cost": [[0, x]]},
+            {"constraints": [lbopt.VisitLimit([[0, x]], at_most=9)]},
+            {"constraints": [lbopt.VisitLimit([[0, 3]], at_most=x)]},
+            {"structure": lbopt.Linear([[[x], [x / 2]]])},
+            {"structure": lbopt.Lipschitz([[0, 1], [1, 0]], x)},
+            {"structure": lbopt.Polyhedral([0, x], 9)},
+        ]
+    for solve in (lbopt.solve_lower_bound, Solver(0.0)):
+        files = CaseFiles(Store(tmp_path), solve, [])
+        paths = [files.path(ARMS.replace(bound_options=x), {}) for x in variants]
+        paths += [files.path(ARMS, x) for x in variants[1:]]
+        assert len(set(paths)) == len(paths)
+    assert len({fingerprint(ARMS.replace(bound_options=x)) for x in variants}) == len(variants)
+
+
+def test_a_stored_result_must_answer_the_models_own_options(run):
+    costly = ARMS.replace(bound_options={"cost": [[0, 3]]})
+    first = run(costly, cost="regret")
+    assert resumed(first, run(costly, cost="regret"))
+    with pytest.raises(lbopt.ModelError, match="another value of cost"):
+        check_question(first.results[0], lbopt.solve_lower_bound, costly, {})
