@@ -6,6 +6,7 @@ from lbopt.base.errors import OptionError
 from lbopt.certificates.ties import tie_classes
 from lbopt.learners.result import Simulation
 from lbopt.learners.reward_scale import UNIT_RANGE
+from lbopt.mdp.modelling import Linear
 from lbopt.regret.result import LowerBound
 
 ASYMPTOTIC = (
@@ -29,17 +30,34 @@ def require_bound(bound: Any) -> LowerBound:
 
 
 def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
-    """What the learner knows and the bound's class does not. Another model is an error."""
+    """What the learner knows and the bound's class does not.
+
+    A bound for another model, or on another cost than the regret, is an error.
+    """
     if require_simulation(run).mdp != require_bound(bound).mdp:
         raise OptionError("The bound is for another model than the runs. Solve it on run.mdp.")
+    if bound.options.cost is not None:
+        raise OptionError(
+            "The bound is on the total of another cost, and the runs measure regret. "
+            'Solve it with cost="regret".'
+        )
     notes = []
+    if bound.options.constraints:
+        notes.append(
+            "The bound is for learners that keep its limits on the visits, and the simulation "
+            "imposes none, so the learner may beat it. Solve the bound with constraints=[]."
+        )
     if run.options["shared_estimates"] and not _ties_stages(bound):
-        known, advice = run.options["known_transitions"], ""
-        if not known and bound.mdp.stationary and not bound.options.alternative_class.changes_moves:
-            advice = ' With alternatives="same-support" or "all" too, it fits this learner best.'
+        known, advice = run.options["known_transitions"], 'Solve the bound with tied="stages".'
+        if bound.options.structure is not None:
+            advice = 'Solve the bound with tied="stages" in place of the structure.'
+        elif (
+            not known and bound.mdp.stationary and not bound.options.alternative_class.changes_moves
+        ):
+            advice += ' With alternatives="same-support" or "all" too, it fits this learner best.'
         notes.append(
             "The learner shares estimates across stages, and the bound takes the stages as "
-            'unrelated, so the learner may beat it. Solve the bound with tied="stages".' + advice
+            f"unrelated, so the learner may beat it. {advice}"
         )
     if run.options["known_transitions"] and bound.options.alternative_class.changes_moves:
         notes.append(
@@ -47,6 +65,16 @@ def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
             'learner may beat it. Solve the bound with alternatives="rewards".'
         )
     return notes
+
+
+def structure_warnings(bound: LowerBound) -> list[str]:
+    """A learner that knows less than the bound assumes is still covered by it."""
+    if bound.options.structure is None:
+        return []
+    return [
+        "The bound assumes a structure in the rewards, which the simulation does not give to the "
+        "learner. The bound still holds, but one with no structure may be far higher."
+    ]
 
 
 def range_warnings(run: Simulation) -> list[str]:
@@ -63,6 +91,9 @@ def range_warnings(run: Simulation) -> list[str]:
 
 
 def _ties_stages(bound: LowerBound) -> bool:
+    if isinstance(structure := bound.options.structure, Linear):
+        features = structure.features
+        return features.ndim == 3 or bool((features == features[0]).all())
     if bound.options.tied is None:
         return bound.mdp.horizon == 1
     classes = tie_classes(bound.mdp, bound.options.tied)

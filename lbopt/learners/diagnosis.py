@@ -19,6 +19,7 @@ from lbopt.learners.coverage import (
     coverage_warnings,
     range_warnings,
     require_simulation,
+    structure_warnings,
 )
 from lbopt.learners.result import Simulation, triple_table
 from lbopt.mdp.model import MDP
@@ -38,8 +39,9 @@ class Diagnosis(Report):
         bound: The lower bound that they are set beside.
         information: The information in the mean visits against the closest alternative, over
             the (1 - alpha) log K that the bound asks for. Below 1, that one is not ruled out.
+            If the bound has a structure, the upper side is infinite.
         least_explored: The (stage, state, action) that is better than optimal in it.
-            None if no alternative was found.
+            None if no alternative was found, or if the bound has a structure.
         warnings: Why the learner may beat the bound, and the bound's own warnings.
     """
 
@@ -131,14 +133,15 @@ def diagnose(
         run: A result of `simulate`, of at least two episodes.
         bound: By default the one for unknown rewards. If the learner shares its estimates, it
             is tied across stages where the model allows, and has alternatives="same-support"
-            unless the learner knows the transitions.
+            unless the learner knows the transitions. It takes the model's structure, and neither
+            its cost nor its limits.
         time_limit: Seconds for that bound, and again for the information. None sets no limit.
 
     Returns:
         The learner's regret, visits and information per log K, beside the bound's.
 
     Raises:
-        OptionError: The bound is for another model, or the run has one episode.
+        OptionError: The bound is for another model or another cost, or the run has one episode.
     """
     time_limit = checks.seconds(time_limit)
     if require_simulation(run).episodes < 2:
@@ -147,7 +150,7 @@ def diagnose(
         bound = fitting_bound(run, None, time_limit)
     notes, options = coverage_warnings(run, bound), bound.options
     held = information(
-        run.mdp,
+        run.mdp.replace(bound_options=None) if run.mdp.bound_options else run.mdp,
         run.mean_visits,
         alternatives=options.alternatives,
         tied=options.tied,
@@ -155,13 +158,15 @@ def diagnose(
         time_limit=time_limit,
     )
     asked = (1 - options.alpha) * math.log(run.episodes)
-    notes += range_warnings(run)
+    # A structure removes alternatives, perhaps the closest, so only the lower side carries over.
+    upper, root = (held.upper, held.root) if options.structure is None else (math.inf, None)
+    notes += structure_warnings(bound) + range_warnings(run)
     notes += [note for note in (*bound.warnings, *held.warnings) if note not in run.warnings]
     return Diagnosis(
         simulation=run,
         bound=bound,
-        information=Bracket(held.lower / asked, held.upper / asked),
-        least_explored=held.root,
+        information=Bracket(held.lower / asked, upper / asked),
+        least_explored=root,
         warnings=(*dict.fromkeys(notes), ASYMPTOTIC),
     )
 
@@ -170,7 +175,9 @@ def fitting_bound(
     run: Simulation, alternatives: str | None, time_limit: float | None = 60
 ) -> LowerBound:
     """The bound in that class, or in the default one, tied if the learner shares its estimates."""
-    solve = partial(solve_lower_bound, run.mdp, time_limit=time_limit)
+    solve = partial(
+        solve_lower_bound, run.mdp, time_limit=time_limit, cost="regret", constraints=[]
+    )
     if run.options["shared_estimates"]:
         defaults = ["rewards"] if run.options["known_transitions"] else ["same-support", "rewards"]
         for unknown in [alternatives] if alternatives else defaults:

@@ -21,15 +21,15 @@ def regret(runs: Any, *, bound: Any = None, confidence: float = 0.95, ax: Axes =
 
     Args:
         runs: A `Simulation`, a list of them, or a dict by label.
-        bound: A `LowerBound` on their model. If it does not cover a learner, the legend says so
-            and a warning gives the reason.
+        bound: A `LowerBound` on the regret in their model. If it does not cover a learner, the
+            legend says so and a warning gives the reason.
         confidence: The level of the band at each checkpoint, as in `Simulation.interval`.
         ax: The matplotlib axes to draw on. By default those of a new figure.
 
     Returns:
         The axes.
     """
-    from lbopt.learners.coverage import coverage_warnings, require_simulation
+    from lbopt.learners.coverage import coverage_warnings, require_simulation, structure_warnings
 
     curves = []
     for label, run in labelled("runs", runs):
@@ -40,6 +40,8 @@ def regret(runs: Any, *, bound: Any = None, confidence: float = 0.95, ax: Axes =
         for note in notes:
             warnings.warn(note, stacklevel=2)
         curves.append((run, band, label + " (not covered by the bound)" * bool(notes)))
+    for note in [] if bound is None else structure_warnings(bound):
+        warnings.warn(note, stacklevel=2)
     ax = axes(ax)
     for run, band, label in curves:
         marker = "o" if len(run.checkpoints) == 1 else ""

@@ -10,6 +10,7 @@ import numpy as np
 from lbopt.base.arrays import Array, frozen
 from lbopt.base.bracket import Bracket
 from lbopt.base.clock import Clock, OutOfTime
+from lbopt.base.errors import OptionError
 from lbopt.base.interrupts import interruptible
 from lbopt.bounding.general.complexities import local_complexities
 from lbopt.bounding.general.rooms import ExactRooms
@@ -88,10 +89,16 @@ def information(
     """Bracket the information that (H, S, A) visits hold against the closest alternative.
 
     A learner's counts after K episodes should hold about log K. The options are those of
-    `solve_lower_bound`. The result saves, and `verify` checks it.
+    `solve_lower_bound`. The result saves, and `verify` checks it. A cost or limits that the model
+    carries play no part, and a structure is an error.
     """
+    if "structure" in require_model(mdp).bound_options:
+        raise OptionError(
+            "The model carries a structure, and information searches all alternatives, so its "
+            "closest one may lie outside it. For that number, use mdp.replace(bound_options=None)."
+        )
     options = checked_options(
-        require_model(mdp),
+        mdp,
         alternatives=alternatives,
         tied=tied,
         tol=tol,
