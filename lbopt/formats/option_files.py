@@ -89,5 +89,5 @@ def _values(mdp: MDP) -> Values:
         Labels("state", mdp.state_names, mdp.n_states, own=False),
         Labels("action", mdp.action_names, mdp.n_actions, own=False),
         mdp.horizon,
-        mdp.available.any(axis=0),
+        mdp.available,
     )

@@ -83,7 +83,7 @@ def test_each_flag_replaces_only_its_own_option(command):
             "- {state: NA, action: 01, value: 50%}\n- {state: été, action: go, value: 2}",
             COST,
         ),
-        ("c.csv", ",state,action,cost\n0,NA,01,0.5\n1,été,go,2\n", COST),
+        ("c.csv", ",state,action,cost,Notes\n0,NA,01,0.5,icy\n1,été,go,2\n", COST),
         ("c.csv", "Falls\n\nValue;State;Action\n0,5;NA;01\n# note\n;;\n2; été ;go\n", COST),
         ("c.tsv", "state\taction\tstage\tvalue\nNA\t01\t1\t3\nNA\t01\t\t.5\nété\tgo\t\t2", STAGED),
     ],
@@ -94,7 +94,7 @@ def test_forms_of_a_cost(name, content, expected):
 
 def test_structures():
     features = np.stack([COST, -COST], axis=-1)
-    table = "state,action,feature_1,feature_2\nNA,01,0.5,-0.5\nété,go,2,-2\n"
+    table = "state,action,feature_10,feature_9\nNA,01,-0.5,0.5\nété,go,-2,2\n"
     assert arrived("--linear", put("f.csv", table))["structure"] == Linear(features)
     found = arrived("--linear", put("f.npy", np.float32(features)))["structure"]
     assert found == Linear(features) and found.features.dtype == np.float32
@@ -128,6 +128,8 @@ def test_structures():
         ("--cost c.csv", ",state,action,value\n#0,NA,01,1", "starts with #"),
         ("--limit w.csv 1", "state,action,step,weight\nNA,01,0,1", "'step' is unknown"),
         ("--linear f.csv", "state,action,id,feature_1\nNA,01,0,1", "'id' is unknown"),
+        ("--linear f.csv", "state,action,,feature_2\nNA,01,3,1", "Name every column"),
+        ("--cost c.csv", "state,value\nNA,1", "no column action"),
         ("--linear f.npy", COST, "(S, A, d) = (2, 2, d)"),
         ("--lipschitz d.npy 1", np.tri(4), "symmetric"),
         ("--lipschitz d.npy 1", COST, "(S·A, S·A) = (4, 4)"),

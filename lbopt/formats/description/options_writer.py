@@ -68,7 +68,7 @@ class Section:
         table = array if vectors else array[..., None]
         staged = table.ndim == 4
         table = table if staged else table[None]
-        listed = table.any(axis=-1)
+        listed = np.asarray(table.any(axis=-1))
         listed.flat[0] |= not listed.any()  # It takes one entry to show the shape.
         self._spend(int(listed.sum()) * table.shape[-1])
         stages = defaultdict(list)

@@ -94,9 +94,7 @@ def description_arguments(tree: Any, horizon: int | None) -> dict[str, Any]:
     )
     notes += state_notes + action_notes
     initial, start_notes = _initial(top, states, 0 if "states" in top else int(state[0]))
-    values = Values(
-        states, actions, shape[0], played.any(axis=0), top.optional("horizon", to_count)
-    )
+    values = Values(states, actions, shape[0], played, top.optional("horizon", to_count))
     return {
         "P": assembly.transition_table(move_owner, outcomes),
         **read_rewards(top, entries, owners),

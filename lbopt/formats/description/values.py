@@ -29,7 +29,7 @@ class Values:
     states: Labels
     actions: Labels
     horizon: int
-    played: Array  # (S, A): the pairs that are available at some stage
+    available: Array  # (1 or H, S, A)
     written_for: int | None = None  # the file's own horizon
     _count: int = 0
 
@@ -106,7 +106,7 @@ class Values:
             entry.required("value")
             return entry.several("value", to_number)
         value = entry.one("value", to_weight)
-        if value and not self.played[tuple(pair)]:
+        if value and not self.available[:, pair[0], pair[1]].any():
             problem = "the action is never available in this state, so it would count nothing"
             remedy = "Remove the entry. To count arrivals, list the actions that lead there"
             raise entry.fault(None, problem, remedy)

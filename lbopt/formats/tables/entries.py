@@ -12,17 +12,12 @@ from lbopt.formats.tables.rows import trim
 from lbopt.formats.tables.sheet import HEADER_WITHIN, heading
 
 PLACES = ("state", "action", "stage")
+REMARKS = ("note", "comment", "remark", "description")
 
 
 def read_entries(path: Path, name: str) -> list[Mapping]:
     """`name` is cost, weights or features. Only features take several columns of values."""
-    missing = ModelError(
-        f"The table has no header. One of the first {HEADER_WITHIN} rows must name the columns "
-        "state, action and value, and may add stage."
-    )
-    header, body = delimited.split_at_header(
-        path, lambda cells: {"state", "action"} <= set(map(heading, cells)), lambda _: missing
-    )
+    header, body = delimited.split_at_header(path, lambda cells: not _missing(cells), _no_header)
     places, columns = _columns(header, name)
     rows = list(_filled_rows(body, header, places, columns))
     if not rows:
@@ -33,7 +28,8 @@ def read_entries(path: Path, name: str) -> list[Mapping]:
     for line, cells in rows:
         entry = Mapping(line)
         entry.update({key: cells[at] for key, at in places.items() if cells[at] or key != "stage"})
-        if "stage" in entry:
+        # A stage that is no number stays text, and is refused as in any entry.
+        if decimals.cell_number(entry.get("stage", "")) is not None:
             entry["stage"] = _number(line, "stage", entry["stage"], set())
         for index in columns:
             if cells[index] not in numbers:
@@ -44,13 +40,26 @@ def read_entries(path: Path, name: str) -> list[Mapping]:
     return entries
 
 
+def _missing(cells: list[str]) -> list[str]:
+    return [name for name in PLACES[:2] if name not in map(heading, cells)]
+
+
+def _no_header(rows: list[list[str]]) -> ModelError:
+    lacking = [missing[0] for missing in map(_missing, rows) if len(missing) == 1]
+    return ModelError(
+        (f"The header has no column {lacking[0]}. " if lacking else "The table has no header. ")
+        + f"One of the first {HEADER_WITHIN} rows must name the columns state, action and value, "
+        "and may add stage."
+    )
+
+
 def _columns(header: Sequence[str], name: str) -> tuple[dict[str, int], list[int]]:
     """Where state, action and stage are, and where the values are."""
     positions: dict[str, int] = {}
     several, own = name == "features", name.removesuffix("s")
     wanted = "feature_1, feature_2 and so on" if several else f"value or {own}"
     for index, cell in enumerate(header):
-        if not (key := heading(cell)):
+        if not (key := heading(cell)) or key.removesuffix("s") in REMARKS:
             continue
         # Any other column could be the stage by another name, or would pass for a feature.
         if key not in (*PLACES, "value", own, name) and not (
@@ -61,7 +70,8 @@ def _columns(header: Sequence[str], name: str) -> tuple[dict[str, int], list[int
             )
         if positions.setdefault(key, index) != index:
             raise ModelError(f"The header has the column {shown(cell)} twice. Keep one.")
-    columns = [index for key, index in positions.items() if key not in PLACES]
+    keys = sorted(positions.keys() - set(PLACES), key=lambda key: (len(key), key))  # 9 before 10
+    columns = [positions[key] for key in keys]
     if not columns or (len(columns) > 1 and not several):
         raise ModelError(f"The header has {len(columns)} columns of values. Give {wanted}.")
     return {key: positions[key] for key in PLACES if key in positions}, columns
@@ -72,8 +82,12 @@ def _filled_rows(
 ) -> Iterator[tuple[int, list[str]]]:
     """All but empty rows, comments and repeats of the header."""
     used = [*places.values(), *columns]
-    width = max(used) + 1
+    named = [index for index, cell in enumerate(header) if heading(cell)]
+    # Those before the first name are a data frame's index.
+    width, unnamed = named[-1] + 1, set(range(named[0], named[-1])) - set(named)
     for line, cells in delimited.numbered_rows(body):
+        if not any(cells):
+            continue
         cells = [*map(trim, cells), *[""] * (width - len(cells))]
         if not any(cells[min(used) :]) or all(
             heading(cells[index]) == heading(header[index]) for index in used
@@ -84,7 +98,7 @@ def _filled_rows(
                 continue
             if 0 not in (places["state"], places["action"]):
                 raise ModelError(f"line {line}: the row starts with # and has a value. Delete it.")
-        if any(cells[width:]):
+        if any(cells[width:]) or any(cells[index] for index in unnamed):
             raise ModelError(
                 f"line {line}: there are more cells than the header has names. Name every "
                 "column, and quote a cell that holds the separator, such as 0,5."
