@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from lbopt.regret.information import Information as Information
     from lbopt.regret.information import information as information
     from lbopt.regret.information import local_complexity as local_complexity
+    from lbopt.regret.reading.explanation import Explanation as Explanation
     from lbopt.regret.result import LowerBound as LowerBound
     from lbopt.regret.solve import solve_lower_bound as solve_lower_bound
     from lbopt.verification.verifier import verify as verify
@@ -86,6 +87,7 @@ _NAMES_BY_MODULE = {
     "comparison": ("Comparison", "compare"),
     "regret.compile.compiler": ("compile_lower_bound",),
     "regret.information": ("Information", "information", "local_complexity"),
+    "regret.reading.explanation": ("Explanation",),
     "regret.result": ("LowerBound",),
     "regret.solve": ("solve_lower_bound",),
     "warming": ("warm_up",),

@@ -53,7 +53,7 @@ def test_what_was_released_stays():
 def test_a_lost_name_parameter_or_flag_is_noticed():
     now = interface()
     del now["names"]["LowerBound.regret_shares"], now["flags"]["bound --tie-tol"]
-    now["names"]["solve_lower_bound"].pop()
+    now["names"]["solve_lower_bound"].pop(1)
     now["names"]["verify"].reverse()
     assert len(list(breaks(now))) == 4
 

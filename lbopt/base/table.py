@@ -29,11 +29,13 @@ class Table:
     """Named columns and one tuple per row. Cells are text, numbers, truth values or None.
 
     Text, HTML and LaTeX show 7 digits. They round a column with the word "lower" in its name
-    down, and one with "upper" up, so that a printed bracket is still true.
+    down, and one with "upper" up, so that a printed bracket is still true. They also show the
+    `note`, which says how to read the table; LaTeX has it as a comment.
     """
 
     columns: tuple[str, ...]
     rows: Sequence[tuple[Any, ...]]
+    note: str = ""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,7 +52,7 @@ class Table:
             "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
             for row in cells
         ]
-        return "\n".join(lines + self._left_out(max_rows))
+        return "\n".join(lines + self._notes(max_rows))
 
     def to_html(self, *, max_rows: int | None = None) -> str:
         """An HTML table with its cells escaped, cut after `max_rows` rows."""
@@ -65,7 +67,7 @@ class Table:
                 f"<thead>{line('th', list(map(markup.printable, self.columns)))}</thead><tbody>",
                 *(line("td", self._texts(row)) for row in self.rows[:max_rows]),
                 "</tbody></table>",
-                *(f"<p>{note}</p>" for note in self._left_out(max_rows)),
+                *(f"<p>{html.escape(note)}</p>" for note in self._notes(max_rows)),
             ]
         )
 
@@ -103,6 +105,7 @@ class Table:
         text = "\\hline\n".join(
             [f"\\begin{{tabular}}{{{sides}}}\n", header, "".join(lines), "\\end{tabular}\n"]
         )
+        text += "".join(f"% {line}\n" for line in self._notes(None))
         if path is not None:
             write_text(path, text)
         return text
@@ -141,9 +144,10 @@ class Table:
     def _texts(self, row: Sequence[Any]) -> list[str]:
         return [cell_text(cell, name) for cell, name in zip(_own(row), self.columns, strict=True)]
 
-    def _left_out(self, max_rows: int | None) -> list[str]:
+    def _notes(self, max_rows: int | None) -> list[str]:
         count = 0 if max_rows is None else len(self) - max_rows
-        return [f"... and {count:,} more rows"] if count > 0 else []
+        notes = [f"... and {count:,} more rows"] if count > 0 else []
+        return [*notes, markup.printable(self.note)] if self.note else notes
 
     def __repr__(self) -> str:
         return self.to_text(max_rows=SHOWN_ROWS)

@@ -19,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=True,
         help="whether exploration must be a flow through the model",
     )
+    parser.add_argument(
+        "--explain", action="store_true", help="add the alternatives behind the lower side"
+    )
     add_output_argument(parser)
     add_plot_argument(parser)
 
@@ -30,4 +33,4 @@ def run(arguments: argparse.Namespace) -> int:
         dynamics_constraint=arguments.dynamics_constraint,
         **bound_options(arguments, mdp),
     )
-    return deliver(result, arguments)
+    return deliver(result, arguments, explain=arguments.explain)

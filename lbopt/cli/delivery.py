@@ -52,10 +52,13 @@ class Delivery:
             save_plot(result, self._arguments)
 
 
-def deliver(result: Any, arguments: argparse.Namespace) -> int:
+def deliver(result: Any, arguments: argparse.Namespace, *, explain: bool = False) -> int:
     """Print, save and draw a result, and return the exit code."""
     delivery = Delivery(arguments)
-    delivery.show(result)
+    extras = {}
+    with delivery.step("explain the result"):
+        extras = {"explanation": result.explain()} if explain else {}
+    delivery.show(result, **extras)
     delivery.save(result)
     delivery.plot(result)
     return delivery.exit_code

@@ -1,8 +1,9 @@
 """A compiled program that users inspect, extend and solve."""
 
 import math
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -20,10 +21,14 @@ ACCURACY = 1e-8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UncertifiedSolution:
-    """What a solver claims about a program. Nothing here has been checked.
+    """What a solver claims about a program. None of it has been checked, but for `feasible`.
 
     `value` is NaN unless the solver claims an optimum. So are the `values` of a solver that
     stopped at a limit, whose last point need not be feasible.
+
+    Attributes:
+        feasible: From a generated program, a `LowerBound` whose upper side is the allocation in
+            `values`. That much is proved, and `verify` checks it. Otherwise None.
     """
 
     value: float
@@ -32,11 +37,14 @@ class UncertifiedSolution:
     values: dict[str, Array]
     status: str = "uncertified"
     certificate: None = None
+    feasible: Any = None
+    warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        if math.isnan(self.value):
-            return f"uncertified: {self.solver} reports no value ({self.solver_status})"
-        return f"uncertified: {self.solver} reports {self.value:.9g} ({self.solver_status})"
+        value = "no value" if math.isnan(self.value) else f"{self.value:.9g}"
+        text = f"uncertified: {self.solver} reports {value} ({self.solver_status})"
+        text += "" if self.feasible is None else "; its allocation is proved to suffice"
+        return "\n".join([text, *(f"warning: {note}" for note in self.warnings)])
 
 
 class Program(cp.Problem):
@@ -57,11 +65,16 @@ class Program(cp.Problem):
         cone: str,
         unit: float = 1.0,
         certify: Callable[["Program", str, Clock], Any] | None = None,
+        caution: Callable[[Any], str | None] | None = None,
     ) -> None:
         super().__init__(objective, [c for group in groups.values() for c in group])
         self.groups, self.expressions = groups, expressions
         self.last_status = "unsolved"
         self._cone, self._unit, self._certify = cone, unit, certify
+        self._caution = (
+            caution  # gives a warning on an added constraint or objective, if it needs one
+        )
+        self._notes: tuple[str, ...] = ()
 
     def __getattr__(self, name: str) -> Any:
         if name in self.__dict__.get("expressions", ()):
@@ -70,16 +83,21 @@ class Program(cp.Problem):
 
     def extend(self, *constraints: Any, objective: Any = None) -> "Program":
         """A new program with more constraints, or another objective. Its answer is uncertified."""
-        added = [c for item in constraints for c in (item if isinstance(item, list) else [item])]
-        if not all(isinstance(c, cp.Constraint) for c in added):
-            raise OptionError("extend takes CVXPY constraints, such as program.regret <= 10.")
-        return Program(
+        added = listed_constraints(constraints)
+        items = [*added, *([objective] if isinstance(objective, cp.Minimize | cp.Maximize) else [])]
+        notes = [note for item in items if self._caution and (note := self._caution(item))][:1]
+        for note in notes:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        extended = Program(
             self.objective if objective is None else objective,
             {**self.groups, "added": self.groups.get("added", []) + added},
             self.expressions,
             cone=self._cone,
             unit=self._unit if objective is None else 1.0,
+            caution=self._caution,
         )
+        extended._notes = self._notes or tuple(notes)
+        return extended
 
     def solve_scaled(self, solver: str, seconds: float, worker: Worker | None = None) -> str:
         """Solve with an objective near 1, since solvers' tolerances are absolute."""
@@ -105,13 +123,13 @@ class Program(cp.Problem):
                 return self._certify(self, name, clock)
             failed = status.startswith(statuses.SOLVER_ERROR) or status == "time_limit"
             if not failed and self._certify is None:
-                return self._uncertified(name, status)
+                return replace(self._claim(name, status), warnings=self._notes)
             if clock.expired:
                 raise SolverError(f"{name} gave no answer in {clock.limit:g} s. Raise time_limit.")
             failures.append(f"{name} gave no answer ({status}).")
         raise SolverError(f"{' '.join(failures)} Try another solver.")
 
-    def _uncertified(self, solver: str, status: str) -> UncertifiedSolution:
+    def _claim(self, solver: str, status: str) -> UncertifiedSolution:
         if not backends.has_point(status):
             return UncertifiedSolution(math.nan, solver, status, {})
         value = float(self.objective.value) if statuses.converged(status) else math.nan
@@ -121,6 +139,13 @@ class Program(cp.Problem):
             for key, item in self.expressions.items()
         }
         return UncertifiedSolution(value if usable else math.nan, solver, status, values)
+
+
+def listed_constraints(given: tuple[Any, ...]) -> list[Any]:
+    listed = [c for item in given for c in (item if isinstance(item, list) else [item])]
+    if not all(isinstance(c, cp.Constraint) for c in listed):
+        raise OptionError("extend takes CVXPY constraints, such as program.regret <= 10.")
+    return listed
 
 
 def normalised(program: Program) -> cp.Problem:

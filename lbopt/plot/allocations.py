@@ -27,7 +27,7 @@ def allocation(result: Any, *, quantity: str = "visits", ax: Axes = None) -> Axe
         The axes.
     """
     values, mdp, ax = _by_node(result, quantity), result.mdp, axes(ax)
-    draw_cells(ax, values.T, QUANTITIES[quantity])
+    draw_cells(ax, values.T, _label(result, quantity))
     label_items(ax.xaxis, mdp.horizon, None)
     label_items(ax.yaxis, mdp.n_states, mdp.state_names)
     ax.set(xlabel="stage", ylabel="state")
@@ -49,12 +49,18 @@ def allocation_map(
     Returns:
         The axes.
     """
-    values, label = _by_node(result, quantity), QUANTITIES[quantity]
+    values, label = _by_node(result, quantity), _label(result, quantity)
     if stage is None:
         return draw_map(ax, result.mdp, values.sum(axis=0), label)
     if (stage := checks.integer("stage", stage, at_least=0)) >= len(values):
         raise OptionError(f"stage is {stage}. Give 0 to {len(values) - 1}.")
     return draw_map(ax, result.mdp, values[stage], f"{label}, stage {stage}")
+
+
+def _label(result: Any, quantity: str) -> str:
+    if isinstance(result, lbopt.LowerBound) and result.status != "optimal":
+        return f"{QUANTITIES[quantity]}\n(upper side; the bracket is {result.width:.2g} wide)"
+    return QUANTITIES[quantity]
 
 
 def _by_node(result: Any, quantity: str) -> Array:

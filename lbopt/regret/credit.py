@@ -4,6 +4,7 @@ lbopt repairs any start and goes on from it, so a true bracket says nothing of a
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def _fault(
         if options.dynamics_constraint and not faults:
             # The optimal support's visits can dwarf a break elsewhere, which playing it out shows.
             point = np.where(question.plan.support, 0.0, point)
-            complete_flow(question.mdp, question.plan, point, allowed)
+            complete_flow(question, point, allowed)
             costs.append(question.cost(point))
         held = _information(question, point, slack, allowed)
     if held is not None and held < 1 - LOOSER * slack:
@@ -142,7 +143,7 @@ def _imbalance(mdp: MDP, point: Array) -> float:
 def _information(question: Question, point: Array, slack: float, clock: Clock) -> float | None:
     """The most that the point can hold, as a part of 1 - α. None if time ran out on it."""
     # Loaded only now, so that a closed form does not pay for importing the search.
-    from lbopt.regret.information import information, local_complexity
+    from lbopt.regret.information import bracket_information, local_complexity
 
     mdp, options, needed = question.mdp, question.options, 1 - question.options.alpha
     asked: dict[str, Any] = {"alternatives": options.alternatives, "tie_tol": options.tie_tol}
@@ -153,9 +154,8 @@ def _information(question: Question, point: Array, slack: float, clock: Clock) -
     paid = np.where(question.free, 0.0, point)
     visits = np.where(question.free, ENDLESS * max(paid.max(), 1.0), paid)
     visits = np.minimum(visits, np.finfo(float).max)
-    limit = None if math.isinf(clock.limit) else clock.remaining
-    found = information(
-        mdp, visits, **asked, tied=options.tied, tol=min(slack, 0.5), time_limit=limit
+    found = bracket_information(
+        replace(question, options=replace(options, tol=min(slack, 0.5))), visits, clock
     )
     undecided = found.lower < needed * (1 - LOOSER * slack) <= found.upper
     return None if undecided and found.status in CUT_SHORT else found.upper / needed

@@ -34,6 +34,7 @@ class Changes(NamedTuple):
     kl: Array
     shift: Array  # of the mean reward
     moves: sparse.csr_array  # (entries, S + 1): the new probabilities less the old
+    steepness: Array  # the KL's slope as the change is scaled, which is a χ² divergence
 
 
 def read_changes(question: Question, given: WitnessCertificate) -> Changes:
@@ -48,8 +49,11 @@ def read_changes(question: Question, given: WitnessCertificate) -> Changes:
     shift, reward_kl = mdp.reward_family.divergence(old, new)
     if is_stationary(options) and (triple >= mdp.rewards[0].size).any():
         raise Malformed("a stationary witness must name each pair at the first stage")
-    moves, move_kl = _move_changes(mdp, options, triple, given)
-    changes = Changes(witness, triple, reward_kl + move_kl, shift, moves)
+    moves, move_kl, steepness = _move_changes(mdp, options, triple, given)
+    steepness += (
+        _chi_square(old.probabilities, new).sum(axis=1) if old.atoms.size else 2 * reward_kl
+    )
+    changes = Changes(witness, triple, reward_kl + move_kl, shift, moves, steepness)
     if options.tied is not None:
         members = np.flatnonzero(mdp.available)
         classes = tie_classes(mdp, options.tied)
@@ -67,11 +71,11 @@ def read_changes(question: Question, given: WitnessCertificate) -> Changes:
 
 def _move_changes(
     mdp: MDP, options: BoundOptions, triple: Array, given: WitnessCertificate
-) -> tuple[sparse.csr_array, Array]:
+) -> tuple[sparse.csr_array, Array, Array]:
     shape = (len(triple), mdp.n_states + 1)
     successors = indices("successors", given.successors, shape[1])
     if not len(successors):
-        return sparse.csr_array(shape), np.zeros(len(triple))
+        return sparse.csr_array(shape), np.zeros(len(triple)), np.zeros(len(triple))
     chances = floats("probabilities", given.probabilities, successors.shape)
     owner = row_of_entries(row_starts("move_starts", given.move_starts, shape[0], len(chances)))
     changed = np.bincount(owner, minlength=len(triple)) > 0
@@ -85,8 +89,18 @@ def _move_changes(
         allowed |= laws.possible_successors(mdp)[triple[rows] // mdp.rewards[0].size, columns]
     if not allowed.all():
         raise Malformed(f"a witness has a transition outside the class {options.alternatives!r}")
-    terms = divergence_terms(old[rows, columns], new[rows, columns])
-    return new - old, np.bincount(rows, terms, len(triple))
+    before, after = old[rows, columns], new[rows, columns]
+    terms = divergence_terms(before, after), _chi_square(before, after)
+    return (
+        new - old,
+        np.bincount(rows, terms[0], len(triple)),
+        np.bincount(rows, terms[1], len(triple)),
+    )
+
+
+def _chi_square(old: Array, new: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.where(old == new, 0.0, (new - old) ** 2 / new)
 
 
 def are_alternatives(question: Question, changes: Changes, count: int, clock: Clock) -> Array:

@@ -24,6 +24,7 @@ class Rows:
     Attributes:
         ids: Each row's number: its own for `Polyhedral`. For `Lipschitz` with P pairs, the row
             (stage·P + i)·P + j limits the mean of pair i less that of pair j.
+        whole: The same rows, with the known means.
         least, most: The slack, from below and from above.
     """
 
@@ -54,6 +55,7 @@ class Rows:
         unknown.eliminate_zeros()
         kept = np.flatnonzero(np.diff(unknown.indptr))
         self.matrix, self.ids = sparse.csr_array(unknown[kept]), ids[kept]
+        self.whole = whole[kept]
         self.least, self.most = (np.maximum(slack + x, 0)[kept] for x in (-errors, errors))
 
     def _outside(self, row: sparse.csr_array, index: int, miss: float) -> str:

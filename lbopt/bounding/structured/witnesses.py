@@ -40,7 +40,9 @@ def linear_changes(
     gains = cuts.sums(cuts.occupancy * shifts[row_of_entries(cuts.starts), cuts.triples])
     gains -= basis.error * np.linalg.norm(coordinates, axis=1) * cuts.sums(cuts.occupancy)
     losses = cuts.losses(graph._replace(gap=graph.gap + loss_errors(question, graph)))
-    return Changes(witness, graph.flat[at], kls, shifts[witness, at], moves), gains > losses
+    return Changes(
+        witness, graph.flat[at], kls, shifts[witness, at], moves, 2 * kls
+    ), gains > losses
 
 
 def inside(question: Question, rows: Rows, changes: Changes, count: int) -> Array:

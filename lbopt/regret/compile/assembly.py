@@ -1,6 +1,7 @@
 """Put a program together: list its terms, scale them, state it, and name its parts."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -10,6 +11,7 @@ from scipy import sparse
 from lbopt.base.arrays import Array
 from lbopt.base.errors import OptionError
 from lbopt.certificates.question import Question
+from lbopt.convex.extensions import counted_entry
 from lbopt.convex.program import Program
 from lbopt.regret.compile.scaling import natural_units, scaled
 from lbopt.regret.compile.terms import Listing, list_terms
@@ -37,7 +39,7 @@ def parts_of(question: Question) -> Parts:
     return Parts(question.mdp.shape, listing, units, question.options.method == "policies")
 
 
-def build_program(parts: Parts, certify: Any = None) -> Program:
+def build_program(parts: Parts, certify: Any = None, question: Question | None = None) -> Program:
     """Its variables are scaled, and its named expressions are in the user's units."""
     listing, count = parts.listing, len(parts.units)
     units = scaled(listing.terms, parts.units)
@@ -59,4 +61,17 @@ def build_program(parts: Parts, certify: Any = None) -> Program:
         cone=listing.cone,
         unit=float(units.terms.costs.sum()) or 1.0,
         certify=certify,
+        caution=question and partial(_caution, question, listing.triples, stated.eta),
+    )
+
+
+def _caution(question: Question, triples: Array, eta: Any, item: Any) -> str | None:
+    mdp, optimal = question.mdp, np.flatnonzero(question.plan.support.flat[triples])
+    if (entry := counted_entry(item, eta, optimal)) is None:
+        return None
+    place = mdp.names.place(*map(int, np.unravel_index(triples[entry], mdp.shape)))
+    return (
+        f"This counts optimal play, at {place}. A learner plays that about K times, so the program "
+        "takes its rewards as known, however few visits it is given. The answer is then no bound "
+        "for a learner that keeps to this extension."
     )

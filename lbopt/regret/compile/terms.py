@@ -58,7 +58,8 @@ def list_terms(question: Question) -> Listing:
 def _too_large(what: str) -> LimitError:
     return LimitError(
         f"The complete program would have more than {what}. "
-        'Use solve_lower_bound with method="auto", which lists only the constraints that it needs.'
+        'Use form="generated", or solve_lower_bound with method="auto". They list only the '
+        "constraints that they need."
     )
 
 
@@ -69,7 +70,7 @@ def _cone(question: Question) -> str:
     if question.options.alternative_class.changes_moves or family not in CONES:
         raise OptionError(
             "A complete convex program needs known transitions and Gaussian or Bernoulli rewards. "
-            'Use solve_lower_bound with method="auto", or the decoupled form.'
+            'Use solve_lower_bound with method="auto", or the generated or decoupled form.'
         )
     return CONES[family]
 

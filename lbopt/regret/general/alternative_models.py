@@ -25,24 +25,22 @@ from lbopt.regret.general.search import cheapest_along
 
 def solo_witness(question: Question, root: int) -> WitnessCertificate | None:
     """The cheapest alternative that changes one root only. None if floats cannot hold it."""
-    plan = question.plan
-    flat, none, zero = np.array([root]), np.empty(0, np.int64), np.zeros(1, np.int64)
+    found, roots = solo_witnesses(question, np.array([root]))
+    return found if len(roots) else None
+
+
+def solo_witnesses(question: Question, flat: Array) -> tuple[WitnessCertificate, Array]:
+    """The same for many roots, and the places of those that have one."""
+    plan, count, none = question.plan, len(flat), np.empty(0, np.int64)
+    nowhere, each = np.full(count, -1), np.arange(count)
+    edges = np.zeros(count + 1, np.int64)
     graph = Graph(
-        flat,
-        plan.gaps.flat[flat],
-        zero - 1,
-        zero + 1,
-        none,
-        np.zeros(2, np.int64),
-        none,
-        np.empty(0),
+        flat, plan.gaps.flat[flat], nowhere, np.array([count]), none, edges, none, np.empty(0)
     )
-    laws = solo_laws(question, flat)
-    space = space_on(ExactRooms(question), graph, laws, plan.roots, zero)
-    found, _ = cheapest_along(
-        space, np.ones(1), Excursions(np.arange(2), zero, np.ones(1)), Clock()
-    )
-    return certificate_of(space, found, np.ones(1)) if found.excursions.size else None
+    space = space_on(ExactRooms(question), graph, solo_laws(question, flat), plan.roots, each)
+    leads = Excursions(np.arange(count + 1), each, np.ones(count))
+    found, _ = cheapest_along(space, np.ones(count), leads, Clock())
+    return certificate_of(space, found, np.ones(found.excursions.size)), found.excursions.roots
 
 
 def witness_model(question: Question, certificate: WitnessCertificate, index: int) -> MDP:

@@ -6,6 +6,8 @@ limits work with every family, class and structure.
 """
 
 import math
+from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +41,7 @@ PENALTY_GROWTH, PENALTIES_FIRST = 3.0, 2
 STEADYING = 0.5
 # Rounds without headway, before the run gives up.
 PATIENCE = 25
+KEPT_CERTIFICATES = 3
 # The rounding of a sum of costs, relative to its terms.
 ROUNDING = 1e-12
 
@@ -56,27 +59,30 @@ class LimitedRun:
     """Its methods raise OutOfTime and KeyboardInterrupt, but for `close` and `result`."""
 
     def __init__(self, question: Question, clock: Clock) -> None:
-        self.question, self._clock, self._limits = question, clock, limits_of(question)
-        self._mixer, self._memory = Mixer(question, self._limits), Memory()
+        self.question, self._clock, self.limits = question, clock, limits_of(question)
+        self._mixer, self._memory = Mixer(question, self.limits), Memory()
         nothing = self._certificate(
-            np.zeros(len(self._limits.at_most)), no_witnesses(question.plan.tie_tol)
+            np.zeros(len(self.limits.at_most)), no_witnesses(question.plan.tie_tol)
         )
         floor = 0.0 if question.bounded_below else -math.inf
         self.best: BestBracket[Any, Any] = BestBracket(clock, Side(floor, nothing), None)
         self._notes = model_warnings(question.mdp, question.plan, question.options.tie_tol)
         self._mixture: Mixture | None = None
         self._vain_tries, self._rose = 0, False
+        self.certificates: deque[Any] = deque(maxlen=KEPT_CERTIFICATES)  # of the last solves
 
     @property
     def finished(self) -> bool:
         return self.best.lower == math.inf or self.best.bracket.width <= self.question.options.tol
 
     @interruptible()
-    def close(self) -> str:
-        """Work until the bracket closes, and say why it did not."""
+    def close(self, advise: Callable[[], None] = lambda: None) -> str:
+        """Work until the bracket closes, and say why it did not. `advise` follows each step."""
         patience = Patience(PATIENCE)
         with Stop() as stop, np.errstate(all="ignore"):
             while not self.finished and self.step():
+                if not self.finished:
+                    advise()
                 gap = self.best.upper - self.best.lower
                 violation = self._mixture.violation if self._mixture else math.inf
                 if gap < math.inf and self._vain_tries:
@@ -102,17 +108,17 @@ class LimitedRun:
 
     def _seek_feasibility(self, mixture: Mixture) -> None:
         tries, self._vain_tries = self._vain_tries, self._vain_tries + 1
+        tol = TOL_PART * mixture.violation / (1 + mixture.violation)
         if self._mixer.signed or (tries >= PENALTIES_FIRST and tries % 2 == 0):
-            tol = TOL_PART * mixture.violation / (1 + mixture.violation)
             self.solve_at(mixture.multipliers, ray=True, tol=tol)
         else:
             price = (self.best.lower or 1.0) * PENALTY_GROWTH**tries
-            self.solve_at(price * mixture.multipliers)
+            self.solve_at(price * mixture.multipliers, tol=tol)
 
     def solve_at(self, multipliers: Array, *, ray: bool = False, tol: float = 0.0) -> LowerBound:
         """Solve without the limits, and take what that gives for both sides."""
-        question, paid_back = self.question, self._limits.paid_back(multipliers)
-        options = priced(question, self._limits, multipliers, ray=ray)
+        question, paid_back = self.question, self.limits.paid_back(multipliers)
+        options = priced(question, self.limits, multipliers, ray=ray)
         proves = pose(question.mdp, options).bounded_below
         if not proves:  # Its allocation is still of use.
             options = replace(
@@ -136,6 +142,7 @@ class LimitedRun:
             lower = found.lower - paid_back - ROUNDING * (found.lower + abs(paid_back))
             self.best.offer_lower(lower, certificate)
         self._rose = self.best.lower > before
+        self.certificates.append(found.certificate)
         if found.allocation is not None and not self.finished:
             self._memory.start = found.allocation / (1 - options.alpha)
             self.take(found.allocation)
@@ -158,14 +165,14 @@ class LimitedRun:
             complete_flow(question, mixed, allowed)
         visits = np.where(question.plan.support, 0.0, mixed)
         cost = question.cost(visits) + ROUNDING * float(np.vdot(np.abs(question.objective), visits))
-        if cost < self.best.upper and (self._limits.excess(visits) <= 0).all():
+        if cost < self.best.upper and (self.limits.excess(visits) <= 0).all():
             covered, proof = cover(question, visits, allowed)
             if covered:
                 self.best.offer_upper(cost, (frozen(mixed), proof))
 
     def _trimmed(self, allocation: Array) -> Array | None:
         """With no visits where a limit of 0 forbids them. No mixture would be exact enough."""
-        limits, question = self._limits, self.question
+        limits, question = self.limits, self.question
         zero = (limits.at_most == 0) & ((limits.rows < 0).sum(axis=1) == 0)
         forbidden = (zero.astype(float) @ limits.rows > 0).reshape(allocation.shape)
         if not allocation[forbidden].any() or self._clock.expired:
