@@ -105,8 +105,9 @@ def main():
         verdict = lbopt.verify(mdp, result)
         exact = [side for side in ("lower", "upper") if getattr(verdict, f"{side}_exact")]
         print(
-            f"| {name} | {result.bracket} | {result.width:.2g} | {seconds:.1f} | {plain.value:.6g} | "
-            f"{plain_seconds:.1f} | ok: {verdict.ok}, exact: {exact}, {verdict.seconds:.0f} s |",
+            f"| {name} | {result.bracket} | {result.width:.2g} | {seconds:.1f} | "
+            f"{plain.value:.6g} | {plain_seconds:.1f} | "
+            f"ok: {verdict.ok}, exact: {exact}, {verdict.seconds:.0f} s |",
             flush=True,
         )
 

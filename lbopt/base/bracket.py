@@ -13,7 +13,7 @@ class Bracket(NamedTuple):
 
     @property
     def width(self) -> float:
-        """(upper - lower) / |upper|: 0 when the sides meet, 1 if the upper side is 0 or infinite."""
+        """(upper - lower) / |upper|: 0 if the sides meet, 1 if the upper one is 0 or infinite."""
         if self.lower == self.upper:
             return 0.0
         return (

@@ -175,8 +175,8 @@ class RegretClaim(Claim):
             f"On this model of {model.states} states, {model.actions} actions and {model.horizon} "
             f"stages, v* lies in [{self.lower!r}, {self.upper!r}]. "
             f"As the number of episodes K grows, a learner pays {paid} of at least v* log K "
-            f"here if its regret is {rate} on every model that it cannot rule out beforehand{keeps}. "
-            f"It knows that rewards are {law}, and {LEARNERS[question.alternatives]}"
+            f"here if its regret is {rate} on every model that it cannot rule out beforehand"
+            f"{keeps}. It knows that rewards are {law}, and {LEARNERS[question.alternatives]}"
             + (STRUCTURES[field(question.structure, "$", str)] if question.structure else "")
             + (
                 ", and which means are shared"

@@ -72,7 +72,7 @@ def weights_of(certificate: Any) -> list[float]:
 
 
 def _alone(question: Question, prices: dict[int, Decimal], deadline: Deadline) -> Decimal:
-    """Without ties or structure, each root needs 1/K visits for its own sake. This is their cost at given prices."""
+    """The cost of the 1/K visits that each root needs for its own sake, if it shares no mean."""
     cost = NOUGHT
     for root, price in prices.items() if question.tied is question.structure is None else ():
         deadline.keep()

@@ -1,7 +1,8 @@
 """Upper bounds on v* at α = 0, with known transitions.
 
-The allocation is made an exact flow, and scaled as far as its cost and limits allow. An alternative must
-make some excursion beat V*, so it is enough that each excursion's cheapest one has Σ η KL >= 1.
+The allocation is made an exact flow, and scaled as far as its cost and limits allow. An
+alternative must make some excursion beat V*, so it is enough that each excursion's cheapest one has
+Σ η KL >= 1.
 """
 
 from collections.abc import Iterator

@@ -105,7 +105,7 @@ class LowerBound(Result):
         return confusing_alternatives(self, checks.integer("count", count))
 
     def explain(self, count: int = 10) -> "Explanation":
-        """A report on the lower side: its `count` weightiest alternatives, and its split by state."""
+        """A report on the lower side: its `count` weightiest alternatives, and a split by state."""
         from lbopt.regret.reading.explanation import explain
 
         return explain(self, checks.integer("count", count))
@@ -167,7 +167,8 @@ class LowerBound(Result):
             *(["with limits on the visits"] if options.constraints else []),
         ]
         lines = [
-            f"{'Regret' if options.cost is None else 'Cost'} lower bound: {round_down(self.value)} x log K",
+            f"{'Regret' if options.cost is None else 'Cost'} lower bound: "
+            f"{round_down(self.value)} x log K",
             f"  bracket  {self.bracket}, width {self.width:.1e}",
             *([] if self.estimate is None else [f"  estimate {self.estimate:.6g} (unproved)"]),
             f"  status   {self.status}: {MEANINGS.get(self.status, '')}",

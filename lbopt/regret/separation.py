@@ -109,6 +109,8 @@ class LocalSearch:
     def _random_paths(self, column: Array) -> tuple[Array, Array]:
         """Walk back from each triple, by the cheapest parent or by any."""
         graph, entering = self._flows.graph, self._entering
+        if not graph.n_nodes:
+            return _as_paths([column])
         greed = self._random.random(len(column))
         columns = []
         for _ in in_time(itertools.count()):

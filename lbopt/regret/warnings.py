@@ -78,8 +78,8 @@ def cost_warnings(question: Question, allocation: Array | None, upper: float) ->
     if not (count := np.count_nonzero(question.free & ~question.plan.support & (allocation > 0))):
         return []
     return [
-        f"Exploration can visit {count:,} triple{'s' * int(count > 1)} at no cost, and the bound lets "
-        "it do so without end. The allocation gives them very many visits, and so has a large "
+        f"Exploration can visit {count:,} triple{'s' * int(count > 1)} at no cost, and the bound "
+        "lets it do so without end. The allocation gives them very many visits, and so has a large "
         "regret. To rule that out, add a limit on mdp.gaps()."
     ]
 

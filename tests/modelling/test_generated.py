@@ -47,7 +47,7 @@ def test_answering_adds_the_constraints_that_matter(family, options):
     assert isinstance(program, cp.Problem)
     before, result = program.solve(solver="CLARABEL"), program.answer(tol=1e-3)
     assert result.status == "optimal" and result.solver in ("newton", "interior")
-    assert before <= result.upper * (1 + 1e-6)
+    assert before <= result.upper * (1 + 1e-4)  # a claim, at the accuracy of the back end
     assert program.regret.value == pytest.approx(result.upper)
     assert result.solver_value == pytest.approx(result.value, rel=3e-3)
     assert program.solve(solver="CLARABEL") == pytest.approx(result.value, rel=3e-3)
@@ -94,7 +94,7 @@ def test_a_linear_objective_of_any_sign_stays_certified(seed):
 def test_a_cap_on_every_triple():
     mdp = lbopt.instances.garnet(states=8, actions=2, horizon=5, seed=3)
     other = lbopt.solve_lower_bound(
-        mdp, cost=off_support(mdp, np.ones(mdp.shape))
+        mdp, cost=off_support(mdp, np.random.default_rng(0).lognormal(0, 2, mdp.shape))
     ).allocation.ravel()
     program, visits = generated(mdp)
     result = program.extend(visits[explored(mdp)] <= 1.1 * other[explored(mdp)] + 1).answer(

@@ -9,7 +9,7 @@ import lbopt
 from lbopt.regret import engine
 from tests.modelling.plain import featured, off_support, small, smooth
 
-STEP = 2e-4
+STEP, ALPHA = 2e-3, 0.25
 
 
 def cases(kind, seed):
@@ -36,13 +36,14 @@ def cases(kind, seed):
         )
     if kind == "cost":
         options["cost"] = off_support(mdp, random.random(mdp.shape))
-    if kind == "limit":
-        weights = off_support(mdp, random.random(mdp.shape) ** 4)
-        least = lbopt.solve_lower_bound(mdp, cost=weights).upper
-        used = (weights * lbopt.solve_lower_bound(mdp).allocation).sum()
-        options["constraints"] = [
-            lbopt.VisitLimit(weights, at_most=max(1.05 * least, (least + used) / 2))
-        ]
+    if kind == "limit":  # It forces another cost's bound halfway to the regret's.
+        mdp = lbopt.instances.garnet(states=6, actions=2, horizon=4, seed=seed + 1)
+        direction = random.normal(size=mdp.shape)
+        options["cost"] = cost = off_support(mdp, random.lognormal(0, 3, mdp.shape))
+        weights, least = mdp.gaps(), lbopt.solve_lower_bound(mdp, alpha=ALPHA).upper
+        used = (weights * lbopt.solve_lower_bound(mdp, cost=cost, alpha=ALPHA).allocation).sum()
+        assert used > 1.001 * least
+        options["constraints"] = [lbopt.VisitLimit(weights, at_most=(least + used) / 2)]
     if kind == "linear":
         mdp, features = featured(seed, 9)
         options["structure"], direction = (
@@ -78,8 +79,8 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_gradient_agrees_with_finite_differences(kind, seed):
     mdp, options, direction = cases(kind, seed)
-    options |= {"tol": 2e-6, "alpha": 0.25}
-    step = STEP * min(1, 20 * mdp.gaps()[mdp.plan().roots].min()) * 10
+    options |= {"tol": 1e-5, "alpha": ALPHA}
+    step = STEP * min(1, 20 * mdp.gaps()[mdp.plan().roots].min())
     low, result, high = (
         lbopt.solve_lower_bound(mdp.replace(R=mdp.rewards + x * step * direction), **options)
         for x in (-1, 0, 1)
@@ -116,7 +117,7 @@ def test_ties_leave_no_gradient_in_the_means_that_split_them():
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_explanation_lists_true_alternatives_that_sum_to_the_bound(kind):
     mdp, options, _ = cases(kind, 1)
-    result = lbopt.solve_lower_bound(mdp, **options)
+    result = lbopt.solve_lower_bound(mdp, alpha=ALPHA, **options)
     report, models = result.explain(10**6), result.confusing_alternatives(3)
     allowed = (
         sum(

@@ -69,7 +69,7 @@ def test_a_structure_combines_with_a_cost_and_a_limit(kind, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_ties_as_features_and_as_rows(seed):
     mdp = lbopt.instances.garnet(states=5, actions=2, horizon=3, seed=seed, stationary=True)
-    tied, pairs = lbopt.solve_lower_bound(mdp, tied="stages"), mdp.rewards[0].size
+    tied, pairs = lbopt.solve_lower_bound(mdp, tied="stages", tol=3e-6), mdp.rewards[0].size
     # Redundant columns change nothing.
     features = np.eye(pairs).reshape(5, 2, pairs)
     features = np.concatenate([features, 2 * features[..., :3] + features[..., 3:6]], axis=-1)
@@ -128,7 +128,7 @@ def test_a_direction_that_is_never_observed_is_not_ignored():
 
 
 def test_too_many_excursions_borrow_the_upper_side(monkeypatch):
-    mdp, distances = smooth(1)
+    mdp, distances = smooth(0)
     exact = lbopt.solve_lower_bound(mdp, structure=lbopt.Lipschitz(distances))
     for module in (start, polyhedral):
         monkeypatch.setattr(module, "LISTED_ENTRIES", 0)

@@ -70,7 +70,8 @@ class Features:
             place = mdp.names.place(*map(int, np.unravel_index(worst, mdp.shape)))
             raise OptionError(
                 f"The model is outside its own structure: no θ gives its means. At {place}, the "
-                f"mean is {means[worst]:.9g}, and the best fit gives {self._table[worst] @ theta:.9g}."
+                f"mean is {means[worst]:.9g}, and the best fit gives "
+                f"{self._table[worst] @ theta:.9g}."
             )
 
     def basis(self, flat: Array, held: Array | None = None) -> Basis:

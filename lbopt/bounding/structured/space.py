@@ -1,4 +1,4 @@
-"""The graph on which a structure is solved. Any triple can inform any other, so none is left out."""
+"""The graph on which a structure is solved. Any triple can inform another, so none is left out."""
 
 import numpy as np
 

@@ -51,7 +51,7 @@ def _solve(program: Program, names: list[str], clock: Clock, part: float) -> tup
 def certified_answer(
     program: Any, statement: Statement, options: BoundOptions, names: list[str], clock: Clock
 ) -> LowerBound:
-    """lbopt's own method finds the cuts and proves the sides. The back end then solves the program."""
+    """lbopt's own method finds the cuts and proves the sides. Then the back end has its turn."""
     question = pose(statement.question.mdp, options)
     if options.constraints:
         run = LimitedRun(question, clock)
@@ -168,7 +168,7 @@ def feasible_answer(
         raise SolverError(f"No back end gave an answer in {clock.limit:g} s. Raise time_limit.")
     if feasible is None:
         return replace(claim, warnings=(UNPROVED,) if math.isfinite(claim.value) else ())
-    note = f"The value is the solver's claim, for constraints that ask {margin:.2g} more than is needed."
+    note = f"The value is the solver's claim, with a margin of {margin:.2g} on the information."
     return replace(
         claim,
         values=claim.values | {"allocation": feasible.allocation},

@@ -21,6 +21,8 @@ from lbopt.mdp.modelling import AffineLimits
 from lbopt.regret.generated.answers import certified_answer, feasible_answer
 from lbopt.regret.generated.statement import Statement
 
+KEPT = ("_statement", "_added", "_own_objective", "_expressions")
+
 
 class GeneratedProgram(Program):
     """Until `answer()` has added the constraints that matter, it is only a relaxation."""
@@ -40,6 +42,8 @@ class GeneratedProgram(Program):
         form = affine_form(objective.expr, statement.eta)
         unit = float(abs(form[0]).sum()) if form else 1.0
         groups |= {"added": self._added} if self._added else {}
+        # CVXPY keeps what it has worked out about a problem, such as its variables, on the object.
+        self.__dict__ = {name: vars(self)[name] for name in KEPT}
         super().__init__(objective, groups, expressions, cone=statement.cone, unit=unit or 1.0)
 
     def extend(self, *constraints: Any, objective: Any = None) -> "GeneratedProgram":

@@ -87,7 +87,7 @@ class Statement:
         return groups
 
     def limit_rows(self, limits: Limits) -> tuple[list[Any], Array]:
-        """One constraint for all limits and one for the other side of equalities, and their units."""
+        """One constraint for all limits, one for the other side of equalities, and their units."""
         if not len(limits.at_most):
             return [], np.empty(0)
         rows, factors = _unit_rows(limits.rows @ self.scatter)

@@ -39,6 +39,8 @@ GAP_PART, TOL_PART, COARSEST, FINEST = 0.1, 0.25, 0.03, 1e-8
 PENALTY_GROWTH, PENALTIES_FIRST = 3.0, 2
 # With several limits, the next multipliers keep this part of the best so far.
 STEADYING = 0.5
+# Multipliers that prove nothing are moved by these parts towards the best so far.
+BACK_OFF = (0.0, 1e-6, 1e-4, 1e-2, 0.1)
 # Rounds without headway, before the run gives up.
 PATIENCE = 25
 KEPT_CERTIFICATES = 3
@@ -117,6 +119,7 @@ class LimitedRun:
 
     def solve_at(self, multipliers: Array, *, ray: bool = False, tol: float = 0.0) -> LowerBound:
         """Solve without the limits, and take what that gives for both sides."""
+        multipliers = multipliers if ray else self._backed_off(multipliers)
         question, paid_back = self.question, self.limits.paid_back(multipliers)
         options = priced(question, self.limits, multipliers, ray=ray)
         proves = pose(question.mdp, options).bounded_below
@@ -151,11 +154,24 @@ class LimitedRun:
         self._clock.keep_to()
         return found
 
+    def _backed_off(self, multipliers: Array) -> Array:
+        """With signed weights, the best multipliers make some flow just free. Slightly wrong ones
+        make it pay, and prove nothing.
+        """
+        safe = self.best.below.evidence.multipliers
+        for part in BACK_OFF if self._mixer.signed and self.best.lower > -math.inf else ():
+            trial = part * safe + (1 - part) * multipliers
+            options = priced(self.question, self.limits, trial, ray=False)
+            if pose(self.question.mdp, options).bounded_below:
+                return trial
+        return multipliers
+
     def take(self, allocation: Array) -> None:
         """Mix in an allocation that rules out every alternative."""
         self._mixer.add(allocation)
-        if (trimmed := self._trimmed(allocation)) is not None:
-            self._mixer.add(trimmed)
+        for forbidden in self._avoided():
+            if (trimmed := self._trimmed(allocation, forbidden)) is not None:
+                self._mixer.add(trimmed)
         self._mixture = self._mixer.best() if self._mixer.columns else None
         if self._mixture is None or self._mixture.allocation is None:
             return
@@ -170,11 +186,17 @@ class LimitedRun:
             if covered:
                 self.best.offer_upper(cost, (frozen(mixed), proof))
 
-    def _trimmed(self, allocation: Array) -> Array | None:
-        """With no visits where a limit of 0 forbids them. No mixture would be exact enough."""
+    def _avoided(self) -> list[Array]:
+        """Where the answer may have no visits at all: under a limit of 0, or if it costs 0."""
         limits, question = self.limits, self.question
         zero = (limits.at_most == 0) & ((limits.rows < 0).sum(axis=1) == 0)
-        forbidden = (zero.astype(float) @ limits.rows > 0).reshape(allocation.shape)
+        forbidden = (zero.astype(float) @ limits.rows > 0).reshape(question.mdp.shape)
+        costless = self.best.lower == 0 and self._mixture is not None and not self._mixer.signed
+        return [forbidden, *([forbidden | (question.objective > 0)] if costless else [])]
+
+    def _trimmed(self, allocation: Array, forbidden: Array) -> Array | None:
+        """With no visits where they are forbidden. No mixture would be exact enough."""
+        question = self.question
         if not allocation[forbidden].any() or self._clock.expired:
             return None
         avoiding = pose(question.mdp, replace(question.options, cost=forbidden.astype(float)))

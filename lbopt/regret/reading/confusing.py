@@ -12,7 +12,7 @@ from lbopt.regret.reading.evidence import Alternatives, Evidence, evidence_of
 
 def confusing_alternatives(result: Any, count: int) -> list[MDP]:
     evidence = evidence_of(result)
-    return [_model(evidence, group, index) for group, index in evidence.heaviest(count)]
+    return [_model(evidence, group, index) for group, index, _ in evidence.heaviest(count)]
 
 
 def _model(evidence: Evidence, group: Alternatives, index: int) -> MDP:

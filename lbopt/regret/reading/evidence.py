@@ -43,22 +43,29 @@ class Alternatives:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The weights of all groups sum to the lower side plus `paid_back`, which is μ·b of the limits."""
+    """The weights of all groups sum to the lower side plus `paid_back`, the limits' μ·b."""
 
     question: Question
     groups: list[Alternatives]
     paid_back: float
 
-    def heaviest(self, count: int) -> list[tuple[Alternatives, int]]:
-        """Each as its group and its place there."""
-        weights = np.concatenate([np.empty(0), *(group.weights for group in self.groups)])
-        ends = np.cumsum([len(group.weights) for group in self.groups])
-        order = np.argsort(-weights, kind="stable")[: min(count, np.count_nonzero(weights))]
-        owners = np.searchsorted(ends, order, side="right").tolist()
-        return [
-            (self.groups[k], int(at - ends[k]) + len(self.groups[k].weights))
-            for k, at in zip(owners, order, strict=True)
-        ]
+    def heaviest(self, count: int) -> list[tuple[Alternatives, int, float]]:
+        """Each as its group, its place there and its weight.
+
+        A search leaves several near copies of one alternative. Of those that favour the same
+        policy, the heaviest stands for all.
+        """
+        found: list[tuple[Alternatives, int, float]] = []
+        for group in self.groups:
+            copies: dict[bytes, list[int]] = {}
+            starts, met = group.occupancy.indptr, group.occupancy.indices
+            order = np.argsort(-group.weights, kind="stable")
+            for at in order[: np.count_nonzero(group.weights)].tolist():
+                copies.setdefault(np.sort(met[starts[at] : starts[at + 1]]).tobytes(), []).append(
+                    at
+                )
+            found += [(group, x[0], float(group.weights[x].sum())) for x in copies.values()]
+        return sorted(found, key=lambda item: -item[2])[:count]
 
 
 def evidence_of(result: Any) -> Evidence:

@@ -67,12 +67,8 @@ class Explanation(Report):
 def explain(result: Any, count: int) -> Explanation:
     evidence = evidence_of(result)
     total, alternatives, changes = result.lower + evidence.paid_back, [], []
-    for number, (group, index) in enumerate(evidence.heaviest(count)):
-        own, root, weight = (
-            _changes(evidence, group, index),
-            group.roots[index],
-            float(group.weights[index]),
-        )
+    for number, (group, index, weight) in enumerate(evidence.heaviest(count)):
+        own, root = _changes(evidence, group, index), group.roots[index]
         kl = float(group.changes.kl[group.changes.witness == index].sum())
         gap = float(evidence.question.plan.gaps.flat[root])
         alternatives.append(
@@ -125,8 +121,8 @@ def _notes(result: Any, evidence: Evidence) -> list[str]:
         notes.append("No alternative has been given any weight.")
     if evidence.paid_back:
         notes.append(
-            f"The limits are priced in. The weights sum to the lower side plus {evidence.paid_back:.7g}, "
-            "which is what the limits allow at those prices."
+            f"The limits are priced in. The weights sum to the lower side plus "
+            f"{evidence.paid_back:.7g}, which is what the limits allow at those prices."
         )
     if result.status not in (OPTIMAL, INFINITE):
         notes.append(

@@ -1,8 +1,8 @@
 """The gradient of v* in the mean rewards, by the envelope theorem.
 
-An alternative with weight y costs I = min Σ η KL - λ Σ φ (gain - Δ), where φ is the occupancy of the
-policy that it favours. So v* moves by η with each gap, if the cost is the regret, less y times what
-I moves. The gaps and V* then pass their parts on to the means, along optimal play.
+An alternative with weight y costs I = min Σ η KL - λ Σ φ (gain - Δ), where φ is the occupancy of
+the policy that it favours. So v* moves by η with each gap, if the cost is the regret, less y times
+what I moves. The gaps and V* then pass their parts on to the means, along optimal play.
 """
 
 import warnings
@@ -75,17 +75,14 @@ def _levels(group: Alternatives) -> Array:
     """λ. At the optimum each change has η χ² = λ φ gain, and Σ η KL = 1."""
     changes = group.changes
     met = _entries(group.occupancy, changes.witness, changes.triple)
-    ratios = np.divide(
-        changes.kl, changes.steepness, out=np.zeros(len(met)), where=changes.steepness > 0
-    )
-    sums = np.bincount(
-        changes.witness, met * group.gains * np.nan_to_num(ratios), len(group.weights)
-    )
+    usable = (changes.steepness > 0) & np.isfinite(changes.kl)
+    ratios = np.divide(changes.kl, changes.steepness, out=np.zeros(len(met)), where=usable)
+    sums = np.bincount(changes.witness, met * group.gains * ratios, len(group.weights))
     return np.divide(1, sums, out=np.zeros(len(sums)), where=sums > 0)
 
 
 def _bends(question: Question, flat: Array, shifts: Array) -> Array:
-    """How the KL moves if the old mean and the new rise together, over how it moves with the new."""
+    """The KL's slope if both means rise together, over its slope in the new mean alone."""
     family, old = question.mdp.reward_family, question.mdp.rewards.flat[flat]
     if not family.bounded:
         return np.zeros(len(flat))
@@ -181,8 +178,9 @@ def _warn(result: Any, split: Array, at_zero: Array) -> None:
     names, notes = result.mdp.names, []
     if split.any():
         notes.append(
-            f"Optimal actions are tied, so v* has no gradient in {np.count_nonzero(split):,} means, "
-            f"the first at {names.first(split)[1]}: splitting a tie makes it jump. Those are NaN."
+            f"Optimal actions are tied, so v* has no gradient in {np.count_nonzero(split):,} "
+            f"means, the first at {names.first(split)[1]}: splitting a tie makes it jump. Those "
+            "are NaN."
         )
     if at_zero.any():
         notes.append(

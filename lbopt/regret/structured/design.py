@@ -21,6 +21,8 @@ START_ROOM = 2.0
 LEAST_CENTRING = 0.03
 # A step is halved, so often at most, while a cut ends this far beyond its linear guess.
 HALVINGS, SURPRISE = 6, 0.5
+# A triple that neither costs nor informs is judged as if it bore this part of the whole load.
+IDLE_PART = 1e-9
 
 
 class Design(NamedTuple):
@@ -84,7 +86,8 @@ class _Linearised:
         self._unpriced = prices - pull - at.reduced * at.visits
         self._gap = at.weights @ at.slacks + at.reduced @ at.visits
         # One overloaded triple, however cheap, would scale down the whole lower side.
-        overload = ((pull - prices) / (pull + design.costs * at.visits)).max()
+        sizes = pull + design.costs * at.visits
+        overload = ((pull - prices) / (sizes + IDLE_PART * sizes.sum())).max()
         error = (self._gap + np.abs(self._unpriced).sum()) / (design.costs @ at.visits)
         self.error = error + max(self._logs.max(), 0) + max(overload, 0)
 
