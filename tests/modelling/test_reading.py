@@ -12,6 +12,19 @@ from tests.modelling.plain import featured, off_support, small, smooth
 STEP, ALPHA = 2e-3, 0.25
 
 
+def binding_limit(random):
+    """Another cost, with the regret held halfway between the least and what that cost would use."""
+    for seed in range(50):
+        mdp = lbopt.instances.garnet(states=6, actions=2, horizon=4, seed=seed)
+        cost = off_support(mdp, random.lognormal(0, 3, mdp.shape))
+        least = lbopt.solve_lower_bound(mdp, alpha=ALPHA).upper
+        used = (mdp.gaps() * lbopt.solve_lower_bound(mdp, cost=cost, alpha=ALPHA).allocation).sum()
+        if used > 1.5 * least:
+            limit = lbopt.VisitLimit(mdp.gaps(), at_most=(least + used) / 2)
+            return mdp, {"cost": cost, "constraints": [limit]}
+    raise AssertionError("No limit binds.")
+
+
 def cases(kind, seed):
     """A model, options, and a direction in which its means stay in the class."""
     random = np.random.default_rng(seed)
@@ -36,14 +49,9 @@ def cases(kind, seed):
         )
     if kind == "cost":
         options["cost"] = off_support(mdp, random.random(mdp.shape))
-    if kind == "limit":  # It forces another cost's bound halfway to the regret's.
-        mdp = lbopt.instances.garnet(states=6, actions=2, horizon=4, seed=seed + 1)
+    if kind == "limit":
+        mdp, options = binding_limit(random)
         direction = random.normal(size=mdp.shape)
-        options["cost"] = cost = off_support(mdp, random.lognormal(0, 3, mdp.shape))
-        weights, least = mdp.gaps(), lbopt.solve_lower_bound(mdp, alpha=ALPHA).upper
-        used = (weights * lbopt.solve_lower_bound(mdp, cost=cost, alpha=ALPHA).allocation).sum()
-        assert used > 1.001 * least
-        options["constraints"] = [lbopt.VisitLimit(weights, at_most=(least + used) / 2)]
     if kind == "linear":
         mdp, features = featured(seed, 9)
         options["structure"], direction = (

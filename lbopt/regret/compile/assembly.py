@@ -61,7 +61,7 @@ def build_program(parts: Parts, certify: Any = None, question: Question | None =
         cone=listing.cone,
         unit=float(units.terms.costs.sum()) or 1.0,
         certify=certify,
-        caution=question and partial(_caution, question, listing.triples, stated.eta),
+        caution=partial(_caution, question, listing.triples, stated.eta) if question else None,
     )
 
 
