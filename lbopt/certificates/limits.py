@@ -24,11 +24,13 @@ class Limits(NamedTuple):
     at_most: Array
     equal: Array
 
-    def excess(self, allocation: Array) -> Array:
-        """By how much each limit is broken, counting rounding against an inequality."""
+    def excess(self, allocation: Array, *, surely: bool = False) -> Array:
+        """By how much each limit is broken. Rounding counts against an inequality, or if `surely`
+        in its favour.
+        """
         visits = allocation.ravel()
         over, terms = self.rows @ visits - self.at_most, abs(self.rows) @ visits
-        rounding = EPSILON * (2 + np.diff(self.rows.indptr)) * terms
+        rounding = EPSILON * (2 + np.diff(self.rows.indptr)) * (-terms if surely else terms)
         return np.where(self.equal, np.abs(over) - EQUALITY_MISS * terms, over + rounding)
 
     def paid_back(self, multipliers: Array) -> float:

@@ -118,7 +118,8 @@ class RegretClaim(Claim):
         if certificate["kind"] == "regret-limits":
             (costs, paid_back), ray = with_multipliers(question, certificate), certificate["ray"]
             certificate = field(certificate, "priced", dict)
-        question.prices = prices_of(question, costs, deadline)
+        if certificate.get("kind") != "regret-leak":  # That leaves no allocation to pay for.
+            question.prices = prices_of(question, costs, deadline)
         bound = DOWN.multiply(question.scale.low, _lower_bound(question, certificate, deadline))
         wanted = paid_back.high if ray else UP.add(Decimal(self.lower), paid_back.high)
         shortfall = 1 - float(bound) / float(wanted) if wanted and not question.blurred else 0.0

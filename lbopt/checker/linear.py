@@ -36,7 +36,7 @@ def by_parameters(question: Question, certificate: Any, deadline: Deadline) -> D
         deadline.keep()
         excess = total(
             mass * (total(b * z[k] for k, b in rows.get(i, {}).items()) - question.gaps[i])
-            for i, mass in followed(question, triples[span.start : span.stop]).items()
+            for i, mass in _played_out(question, triples[span.start : span.stop]).items()
         )
         winners += [(exact(weight), z)] if excess.low > 0 else []
 
@@ -56,6 +56,20 @@ def by_parameters(question: Question, certificate: Any, deadline: Deadline) -> D
         )
         gained[triple] = (square / _twice_variance(question, triple)).high
     return weighted_bound(question, gained, total(weight for weight, _ in winners), deadline)
+
+
+def _played_out(question: Question, listed: list[int]) -> dict[int, Interval]:
+    """The occupancy, with the first optimal action at each unvisited node that has none listed.
+    A change of θ can lower the means there, so they must be counted.
+    """
+    model, whole = question.model, list(followed(question, listed))
+    decided = {triple // model.actions for triple in whole}
+    for triple in whole:  # It grows.
+        for node, _ in model.onward(triple):
+            if node not in decided and node not in question.visited:
+                decided.add(node)
+                whole.append(next(i for i in model.triples(node) if question.gaps[i] is ZERO))
+    return followed(question, whole)
 
 
 def linear_information(

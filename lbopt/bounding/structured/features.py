@@ -20,6 +20,8 @@ MOST_FEATURES, MOST_ENTRIES = 2_000, 50_000_000
 NOISE, REAL, REAL_PRECISIONS = 4 * EPSILON, 1e-7, 30
 # A feature this much smaller than another may be rounding as a whole.
 FAINT = 1e-13
+# A basis whose error passes this is of no use.
+BLURRED = 0.1
 # The means may miss the features by this part of their size, or so many times their precision.
 MISFIT, MISFIT_PRECISIONS = 1e-10, 30
 
@@ -81,12 +83,25 @@ class Features:
             fixed[held] = True
         rank, least, directions = self._directions(_unit_rows(self._table[fixed]))
         null, moving = directions[rank:].T, ~fixed[flat]
-        rank, second, directions = self._directions(_unit_rows(self._table[flat[moving]]) @ null)
+        # A row in the span of the fixed ones must not pass its rounding off as a shift.
+        table = self._table[flat]
+        sizes = np.abs(table).max(axis=1, initial=0)
+        moving &= np.abs(table @ null).max(axis=1, initial=0) > NOISE * sizes
+        rank, second, directions = self._directions(_unit_rows(table[moving]) @ null)
         null = null @ directions[:rank].T
         shifts = np.zeros((len(flat), rank))
-        shifts[moving], triangle = np.linalg.qr(self._table[flat[moving]] @ null)
+        if not rank:
+            return Basis(null, shifts, NOISE * self.count / least)
+        shifts[moving], triangle = np.linalg.qr(table[moving] @ null)
+        # The rounding of the largest rows blurs a direction that only small ones have.
+        faintest = float(np.linalg.svd(triangle, compute_uv=False)[-1] / sizes[moving].max())
+        if not NOISE * self.count < BLURRED * least * faintest:
+            raise OptionError(
+                "Some triples' features are so small beside the others' that rounding could decide "
+                "the bound. Give features of like sizes, or make those 0."
+            )
         parameters = np.linalg.solve(triangle.T, null.T).T / self._units[:, None]
-        return Basis(parameters, shifts, NOISE * self.count / (least * second))
+        return Basis(parameters, shifts, NOISE * self.count / (least * min(second, faintest)))
 
     def coordinates(self, basis: Basis, flat: Array, parameters: Array) -> Array:
         """(changes, rank): the z that is nearest to each change of θ."""

@@ -16,7 +16,7 @@ from lbopt.base.kernel import inner, kernel
 from lbopt.base.threads import run_stoppable
 from lbopt.bounding.excursions import Excursions, followed, joined
 from lbopt.bounding.graph import Graph
-from lbopt.bounding.structured.features import Basis
+from lbopt.bounding.structured.features import BLURRED, Basis
 from lbopt.bounding.structured.space import loss_errors
 from lbopt.certificates.question import Question
 
@@ -40,7 +40,9 @@ def whitened(basis: Basis, rates: Array) -> tuple[Array, float] | None:
     _, values, directions = np.linalg.svd(np.linalg.qr(np.sqrt(rates)[:, None] * basis.shifts, "r"))
     if not values[-1] > FAINTEST * values[0]:
         return None
-    error = (4 * len(values) * EPSILON + basis.error) * values[0] / values[-1]
+    # The basis's error in a row counts at that row's rate, however small its shifts are.
+    heaviest = math.sqrt(rates[basis.shifts.any(axis=1)].max())
+    error = (4 * len(values) * EPSILON * values[0] + basis.error * heaviest) / values[-1]
     return basis.shifts @ (directions.T / values), error
 
 
@@ -141,8 +143,12 @@ def linear_ratios(
     visits: Array,
     clock: Clock,
     products: int = MOST_PRODUCTS,
+    *,
+    lenient: bool = False,
 ) -> tuple[Array, Excursions]:
-    """As `worst_ratios`, for visits along the graph, and with rounding counted against them."""
+    """As `worst_ratios`, for visits along the graph. Rounding counts against them, or if `lenient`
+    that of the features counts in their favour.
+    """
     variance = question.variances.flat[graph.flat]
     rates = np.divide(visits, 2 * variance, out=np.zeros(len(visits)), where=variance > 0)
     if (found := whitened(basis, rates)) is None:
@@ -150,8 +156,13 @@ def linear_ratios(
     vectors, error = found
     # An error in a vector does no more than so much less of a gap.
     gaps = graph.gap - loss_errors(question, graph)
-    blur = error * np.linalg.norm(vectors, axis=1).max(initial=0) * question.mdp.horizon
-    gaps[: graph.n_roots] -= blur
-    if not (gaps[: graph.n_roots] > 0).all():
+    longest = np.linalg.norm(vectors, axis=1).max(initial=0)
+    blur = error / (1 - BLURRED) * longest * question.mdp.horizon
+    part = blur / graph.gap[: graph.n_roots]
+    gaps[: graph.n_roots] += blur if lenient else -blur
+    if not (error < BLURRED and (gaps[: graph.n_roots] > 0).all()):
         return np.full(graph.n_roots, np.inf), joined()
-    return worst_ratios(graph._replace(gap=gaps), vectors, clock, products)
+    ratios, worst = worst_ratios(graph._replace(gap=gaps), vectors, clock, products)
+    # Scaling the visits down scales the blur up.
+    norms = np.sqrt(np.minimum(ratios, 1))
+    return np.where(ratios < 1, np.minimum(norms + (1 - norms) * part, 1) ** 2, ratios), worst

@@ -5,7 +5,9 @@ from scipy import sparse
 
 from lbopt.base.arrays import Array, row_of_entries
 from lbopt.base.clock import in_time
-from lbopt.bounding.excursions import Excursions, followed, joined
+from lbopt.base.compiling.types import Ints
+from lbopt.base.kernel import kernel
+from lbopt.bounding.excursions import Excursions, followed, joined, trace
 from lbopt.bounding.general.witnesses import Changes
 from lbopt.bounding.graph import Graph
 from lbopt.bounding.structured.features import Basis, Features
@@ -25,12 +27,38 @@ def listed_excursions(
     return followed(graph, starts, graph.positions(triples)) if count else joined()
 
 
+def played_out(graph: Graph, cuts: Excursions) -> Excursions:
+    """With the first optimal action at each node that they reach and do not list.
+
+    A change of θ can lower the means there, so leaving those triples out could overstate a gain.
+    """
+    return Excursions(*_play_out(graph, cuts.starts, cuts.triples))
+
+
+@kernel
+def _play_out(graph: Graph, starts: Ints, listed: Ints) -> tuple[Array, Array, Array]:
+    nodes = len(graph.stage)
+    optimal, mass = graph.first[:-1].copy(), np.full(nodes, -1.0)
+    for i in range(graph.first[0], len(graph.gap)):
+        if graph.gap[i] < graph.gap[optimal[graph.node[i]]]:
+            optimal[graph.node[i]] = i
+    ends, policy, room = np.zeros_like(starts), optimal.copy(), (len(starts) - 1) * (nodes + 1)
+    triples, phi = np.empty(room, np.int64), np.empty(room)
+    for e in range(len(starts) - 1):
+        for k in range(starts[e] + 1, starts[e + 1]):
+            policy[graph.node[listed[k]]] = listed[k]
+        at = ends[e]
+        ends[e + 1] = at + trace(graph, listed[starts[e]], policy, mass, triples[at:], phi[at:])
+        policy[:] = optimal
+    return ends, triples[: ends[-1]].copy(), phi[: ends[-1]].copy()
+
+
 def linear_changes(
     question: Question, graph: Graph, features: Features, basis: Basis, given: LinearCertificate
 ) -> tuple[Changes, Array]:
     """Each change of θ, moved into the basis, and whether its excursion then wins."""
     count = len(given.weights)
-    cuts = listed_excursions(question, graph, given.starts, given.triples, count)
+    cuts = played_out(graph, listed_excursions(question, graph, given.starts, given.triples, count))
     parameters = floats("parameters", given.parameters, (count, features.count))
     coordinates = features.coordinates(basis, graph.flat, parameters)
     shifts = coordinates @ basis.shifts.T

@@ -39,10 +39,14 @@ def allocation_fault(question: Question, result: Any) -> str | None:
     repricing = 0.0 if options.constraints or result.upper < 0 else REPRICING
     if not question.cost(allocation) <= result.upper * (1 + repricing):
         return f"the allocation costs {question.cost(allocation):.12g}, more than the upper side"
-    broken = ~(limits_of(question).excess(np.where(plan.support, 0.0, allocation)) <= 0)
-    if broken.any():
+    if (broken := broken_limits(question, allocation, surely=True)).any():
         return f"the allocation breaks limit {broken.argmax()}"
     return _flow_fault(mdp, allocation) if options.dynamics_constraint else None
+
+
+def broken_limits(question: Question, allocation: Array, *, surely: bool) -> Array:
+    visits = np.where(question.plan.support, 0.0, allocation)
+    return ~(limits_of(question).excess(visits, surely=surely) <= 0)
 
 
 def _flow_fault(mdp: MDP, allocation: Array) -> str | None:

@@ -17,13 +17,17 @@ from lbopt.certificates.statuses import INFINITE, LOCAL, MEANINGS, OPTIMAL, RELA
 from lbopt.certificates.verdict import PROVED, REFUTED, UNCHECKED, Finding, Malformed, Undecided
 from lbopt.mdp.model import MDP
 from lbopt.mdp.modelling import Linear
-from lbopt.verification.regret.allocation import ROUNDING, allocation_fault
+from lbopt.verification.regret.allocation import ROUNDING, allocation_fault, broken_limits
 from lbopt.verification.regret.excursions import ExcursionCheck
 from lbopt.verification.regret.leaks import LeakCheck
 from lbopt.verification.regret.structures import LinearCheck, PolyhedralCheck
 from lbopt.verification.regret.witnesses import WitnessCheck
 
 TIME_RAN_OUT = Finding(UNCHECKED, "time ran out; raise time_limit")
+AT_THE_EDGE = Finding(UNCHECKED, "so near a limit, rounding leaves that side open", doubt=True)
+# Limits magnify an error, up to a jump to infinity. So under them a side must keep this part of
+# the margin that the solver leaves for rounding.
+KEPT_MARGIN = 0.5
 
 
 class Method(Protocol):
@@ -70,7 +74,6 @@ def check(mdp: MDP, result: Any, clock: Clock) -> tuple[Finding, Finding]:
         question = pose(mdp, options)
         if fault := tie_fault(question, outer) or tie_fault(question, certificate):
             return Finding(REFUTED, fault), Finding(REFUTED, fault)
-        # Costs do not enter the check of an allocation's information.
         priced_question, paid_back = _priced(question, outer) if limited else (question, 0.0)
         # A run that ended early may have left an empty certificate of another kind.
         if options.structure is not None and not len(getattr(certificate, "weights", [0])):
@@ -78,6 +81,7 @@ def check(mdp: MDP, result: Any, clock: Clock) -> tuple[Finding, Finding]:
         method = kind(priced_question, clock)
         lower = _lower_side(method, priced_question, result, paid_back)
         if result.upper != math.inf:
+            method = kind(question, clock) if limited else method
             upper = _upper_side(method, question, result, outer.proof if limited else outer)
     return lower, upper
 
@@ -97,8 +101,9 @@ def _lower_side(method: Method, question: Question, result: Any, paid_back: floa
     inner, ray = getattr(certificate, "priced", certificate), getattr(certificate, "ray", False)
     if result.lower == -math.inf:
         return Finding(PROVED, "no finite lower side is claimed")
+    negative = Finding(REFUTED, "at the certificate's prices, some exploration has a negative cost")
     if not question.bounded_below and not isinstance(method, LeakCheck):
-        return Finding(REFUTED, "at the certificate's prices, some exploration has a negative cost")
+        return negative
     supported, wanted = 0.0, paid_back if ray else result.lower + paid_back
     try:
         with np.errstate(all="ignore"):
@@ -108,13 +113,18 @@ def _lower_side(method: Method, question: Question, result: Any, paid_back: floa
         return Finding(UNCHECKED, str(doubt), doubt=True)
     if not (math.isfinite(supported) or isinstance(method, LeakCheck)):
         return Finding(REFUTED, "the certificate's sums overflow")
-    if ray and supported > paid_back:
+    if not question.bounded_below and supported < math.inf:
+        return negative
+    unsure = KEPT_MARGIN * question.plan.rounding * min(supported, abs(paid_back))
+    if ray and supported > paid_back + unsure:
         return Finding(
             PROVED, f"the limits allow {paid_back:.12g}, where {supported:.12g} is needed"
         )
-    if not ray and wanted <= supported * (1 + ROUNDING):
+    if not ray and wanted + unsure <= supported * (1 + ROUNDING):
         reason = f"with gaps up to {question.plan.tie_tol:.3g} read as ties"
         return Finding(PROVED, f"the certificate gives {supported - paid_back:.12g}, {reason}")
+    if unsure and wanted - unsure <= supported:
+        return AT_THE_EDGE
     return Finding(REFUTED, f"the certificate gives only {supported - paid_back:.12g}")
 
 
@@ -125,10 +135,19 @@ def _upper_side(method: Method, question: Question, result: Any, proof: Any) -> 
         given = np.asarray(result.allocation, dtype=float)
         spent, allowed = question.cost(given), result.upper + ROUNDING * abs(result.upper)
         affordable = result.upper / spent if spent > allowed else 1.0
-        allocation = given * (affordable * (1 + ROUNDING) / (1 - question.options.alpha))
-        # Overflow must not turn a count into certain knowledge.
-        allocation[np.isinf(allocation) & np.isfinite(given)] = np.finfo(float).max
-        return method.check_information(allocation, proof)
+
+        def finding(factor: float) -> Finding:
+            allocation = given * (affordable * factor / (1 - question.options.alpha))
+            # Overflow must not turn a count into certain knowledge.
+            allocation[np.isinf(allocation) & np.isfinite(given)] = np.finfo(float).max
+            return method.check_information(allocation, proof)
+
+        if question.options.constraints and not broken_limits(question, given, surely=False).any():
+            found = finding(max(1 - KEPT_MARGIN * question.plan.rounding, 0.0))
+            if found.verdict != REFUTED:
+                return found
+        found = finding(1 + ROUNDING)
+        return AT_THE_EDGE if question.options.constraints and found.verdict == PROVED else found
 
 
 def options_of(mdp: MDP, result: Any) -> BoundOptions:

@@ -87,12 +87,18 @@ class LinearCheck(_StructureCheck):
         if not graph.n_roots:
             return COVERED
         basis, visits = self._features.basis(graph.flat), allocation.flat[graph.flat]
-        ratios = linear_ratios(self._question, graph, basis, visits, self._clock)[0]
+        given = (self._question, graph, basis, visits, self._clock)
+        ratios = linear_ratios(*given)[0]
         if (ratios <= 1).all():
             return COVERED
         found = self._without_structure(allocation)
+        if found.verdict == PROVED or not ((ratios > 1) & (ratios < np.inf)).any():
+            return found
+        ratios = linear_ratios(*given, lenient=True)[0]
+        if (ratios <= 1).all():
+            return Finding(UNCHECKED, "rounding in the features leaves it open", doubt=True)
         broken = np.flatnonzero((ratios > 1) & (ratios < np.inf))
-        return self._refuted(broken[0]) if len(broken) and found.verdict != PROVED else found
+        return self._refuted(broken[0]) if len(broken) else found
 
 
 class PolyhedralCheck(_StructureCheck):

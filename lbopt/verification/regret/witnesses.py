@@ -64,8 +64,10 @@ class WitnessCheck:
         space, prover = self._space, prover_for(self._space, self._clock)
         flat, visits = space.graph.flat, space.along_graph(allocation)
         short, doubtful = allocation < needed, space.lone & (allocation < enough)
-        # What rounding may ask of some lone roots, the others can have to spare.
-        if self._question.costs[space.lone] @ (allocation - enough)[space.lone] >= 0:
+        # What rounding may ask of some lone roots, the others can have to spare. That trade could
+        # break a limit.
+        spare = self._question.costs[space.lone] @ (allocation - enough)[space.lone]
+        if spare >= 0 and not self._question.options.constraints:
             doubtful[:] = False
         unobserved = prover.unobserved(visits)
         short.flat[flat[unobserved & (space.pooled(visits) == 0)]] = True
