@@ -1,7 +1,6 @@
 """The bound in plain CVXPY, with every policy listed. It shares no code with lbopt's solvers."""
 
 import itertools
-import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -22,7 +21,7 @@ def small(seed, states=3, horizon=3, family=None):
     return lbopt.MDP(P / P.sum(-1, keepdims=True), R, reward_family=family or lbopt.Gaussian())
 
 
-def enumerated(mdp, cost=None, limits=(), features=None, rows=None, extend=None, scale=None):
+def enumerated(mdp, cost=None, limits=(), features=None, rows=None, extend=None):
     """v* for unit Gaussian rewards. `rows` are (G, g), and `extend` maps the flat visits to more
     constraints and an objective or None.
 
@@ -39,18 +38,15 @@ def enumerated(mdp, cost=None, limits=(), features=None, rows=None, extend=None,
     unknown = ~occupancies[losses < 1e-12].any(axis=0)
     seen, hidden = unknown & occupancies.any(axis=0), unknown & ~occupancies.any(axis=0)
     phi, losses = occupancies[losses > 1e-12], losses[losses > 1e-12]
-    first, scale = scale is None, scale or 1 / losses.mean() ** 2
+    scale = 1 / losses.min() ** 2
     episodes = cp.Variable(len(phi), nonneg=True)
     visits = scale * (phi * unknown).T @ episodes
     level = cp.Variable((len(phi), 1), nonneg=True)
-    slopes, normals, paid = phi / losses[:, None], np.zeros((len(means), 0)), 0
+    force, paid = level @ np.ones((1, len(means))), 0
+    force = cp.multiply(force, phi / losses[:, None])
     if features is not None:
         table = np.broadcast_to(features, (*mdp.shape, features.shape[-1])).reshape(len(means), -1)
         normals = null_space(table.T)
-        # The solver would cancel this part itself, and lose its accuracy.
-        slopes = slopes - (normals @ np.linalg.lstsq(normals[unknown], slopes.T[unknown])[0]).T
-    force = cp.multiply(level @ np.ones((1, len(means))), slopes)
-    if normals.size:
         force -= cp.Variable((len(phi), normals.shape[1])) @ normals.T
     if rows is not None:
         duals = cp.Variable((len(phi), len(rows[1])), nonneg=True)
@@ -76,12 +72,7 @@ def enumerated(mdp, cost=None, limits=(), features=None, rows=None, extend=None,
     if extend is not None:
         more, other = extend(visits)
         constraints, objective = constraints + more, objective if other is None else other
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore" if first else "default")
-        value = cp.Problem(cp.Minimize(objective / scale), constraints).solve(solver="CLARABEL")
-    if first and 1e-6 < value < np.inf:  # The solver's tolerances are absolute, so solve at scale.
-        return enumerated(mdp, cost, limits, features, rows, extend, scale * episodes.value.mean())
-    return scale * value
+    return scale * cp.Problem(cp.Minimize(objective / scale), constraints).solve(solver="CLARABEL")
 
 
 def assert_agrees(mdp, result, expected, rel=2e-4):

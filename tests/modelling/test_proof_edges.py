@@ -69,6 +69,7 @@ def test_features_where_a_path_is_not_a_whole_excursion(seed):
         features = 1.0 * random.integers(-1, 2, size=shape) * (random.random(shape) < 0.5)
     mdp = mdp.replace(R=features @ random.normal(size=shape[-1]) / 3)
     result = lbopt.solve_lower_bound(mdp, structure=lbopt.Linear(features), time_limit=10)
+    assert result.status == "optimal"
     assert result.lower <= enumerated(mdp, features=features) * (1 + 1e-4)
     assert_proved(mdp, result)
 

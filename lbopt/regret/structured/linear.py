@@ -9,7 +9,7 @@ from lbopt.bounding.excursions import NO_EXCURSIONS, Excursions, joined
 from lbopt.bounding.general.witnesses import affordable, weighted_bound
 from lbopt.bounding.structured.features import Basis, Features
 from lbopt.bounding.structured.norms import MOST_PRODUCTS, linear_ratios, whitened
-from lbopt.bounding.structured.witnesses import linear_changes
+from lbopt.bounding.structured.witnesses import linear_changes, played_out
 from lbopt.certificates.question import Question
 from lbopt.certificates.regret import LinearCertificate
 from lbopt.regret.general.breeding import distinct
@@ -51,7 +51,8 @@ class LinearMethod(Method):
             self._prove(tracker, np.zeros(len(self.paid)), MOST_PRODUCTS)
             return
         visits, patience, provable = self.guess, Patience(PATIENCE), True
-        self._add(joined(cheapest_paths(self.flows), tracker.memory.cuts or NO_EXCURSIONS))
+        paths = played_out(self.graph, cheapest_paths(self.flows))
+        self._add(joined(paths, tracker.memory.cuts or NO_EXCURSIONS))
         self._add(self._prove(tracker, visits, SEARCH_PRODUCTS)[1])
         doubt = 1.0
         while not tracker.finished and self._pool.size:
@@ -121,7 +122,10 @@ class LinearMethod(Method):
         vectors = self._vectors(basis.shifts, cuts)
         triangle = np.linalg.qr(np.sqrt(visits * self._inverse)[:, None] * basis.shifts).R
         changes = np.linalg.solve(triangle, np.linalg.solve(triangle.T, vectors.T)).T
-        return changes * ((1 + OVERSHOOT) / (changes * vectors).sum(axis=1))[:, None]
+        changes /= (changes * vectors).sum(axis=1)[:, None]
+        # It must still win once the basis's rounding is taken off its gain.
+        blur = basis.error * np.linalg.norm(changes, axis=1) * cuts.sums(cuts.occupancy)
+        return changes * (1 + OVERSHOOT + 2 * blur / cuts.losses(self.graph))[:, None]
 
     def _add(self, found: Excursions) -> None:
         shifts = self._paid_basis.shifts
