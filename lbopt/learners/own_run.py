@@ -1,6 +1,5 @@
 """One run of a user's learner, in Python."""
 
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from lbopt.base.arrays import Array
 from lbopt.base.errors import OptionError
-from lbopt.learners.protocol import Learner, Task
+from lbopt.learners.protocol import Learner
 from lbopt.learners.world import World, pick
 from lbopt.mdp.model import MDP
 
@@ -17,20 +16,9 @@ class OwnRun:
     """It uses the generator as the compiled runs do: the same choices meet the same draws."""
 
     def __init__(
-        self,
-        mdp: MDP,
-        world: World,
-        build: Callable[[Task], Learner],
-        task: Task,
-        random: np.random.Generator,
+        self, mdp: MDP, world: World, learner: Learner, random: np.random.Generator
     ) -> None:
-        self.learner = build(task)
-        for method in ("act", "observe"):
-            if not callable(getattr(self.learner, method, None)):
-                raise OptionError(
-                    f"learner(task) gave a {type(self.learner).__name__}, which has no {method} "
-                    "method. Return an object that follows lbopt.learners.Learner."
-                )
+        self.learner = learner
         self._mdp, self._world, self._random = mdp, world, random
         self._available = mdp.available
         self.visits = np.zeros(mdp.shape, np.int64)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from lbopt.base.arrays import Array
 
@@ -62,4 +63,43 @@ class Learner(Protocol):
             reward: A draw from the reward's law, in the model's own unit.
             successor: The next state.
             ended: Whether the move itself ended the episode. The last stage ends it anyway.
+        """
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Batch:
+    """What some episodes of one policy have shown.
+
+    Attributes:
+        episodes: How many were played. The last batch is cut to end the run at K.
+        visits: (H, S, A) counts.
+        reward_sums: (H, S, A), in the model's own unit.
+        transitions: Sparse counts, with a row for each flat triple and a column for each
+            successor. One more column counts the moves that ended the episode.
+    """
+
+    episodes: int
+    visits: Array
+    reward_sums: Array
+    transitions: sparse.csr_array
+
+
+class BatchLearner(Protocol):
+    """A learner that plays one policy for many episodes, which are then drawn at once.
+
+    `simulate` builds it like a `Learner`, and it may declare the same attributes.
+    """
+
+    def choose_batch(self) -> tuple[Array, int]:
+        """Choose what to play next.
+
+        Returns:
+            An (H, S) array of actions' indices, and a number of episodes of at least 1.
+        """
+
+    def observe_batch(self, batch: Batch, /) -> None:
+        """Learn from the batch that was chosen last.
+
+        Args:
+            batch: Its totals.
         """

@@ -1,4 +1,4 @@
-"""Map a model's rewards onto the [0, 1] that UCBVI assumes."""
+"""Map a model's rewards onto the [0, 1] that the baselines assume."""
 
 import math
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ ROUNDINGS = 4
 
 
 class RewardScale(NamedTuple):
-    """UCBVI sees a reward r as (r - low) / span, whose noise is `noise`-sub-Gaussian."""
+    """A baseline sees a reward r as (r - low) / span, whose noise is `noise`-sub-Gaussian."""
 
     low: float
     span: float
@@ -60,7 +60,7 @@ def check_means(mdp: MDP, low: float, high: float) -> None:
 
 
 def reward_scale(mdp: MDP, reward_range: tuple[float, float] | None) -> RewardScale:
-    """The scale, once the model is seen to meet UCBVI's assumptions in it."""
+    """The scale, once the model is seen to meet the baselines' assumptions in it."""
     low, high = reward_range or UNIT_RANGE
     check_means(mdp, low, high)
     played = played_triples(mdp)
@@ -73,8 +73,8 @@ def reward_scale(mdp: MDP, reward_range: tuple[float, float] | None) -> RewardSc
     if noise.max() > high - low:
         index, place = mdp.names.first(noise == noise.max())
         raise OptionError(
-            f"At {place}, the reward's noise has scale {noise[index]:g}, and UCBVI allows at most "
-            f"{high - low:g}, the width of reward_range. Give a range at least that wide."
+            f"At {place}, the reward's noise has scale {noise[index]:g}, and the learner allows at "
+            f"most {high - low:g}, the width of reward_range. Give a range at least that wide."
         )
     return RewardScale(low, high - low, float(noise.max()) / (high - low))
 

@@ -1,7 +1,7 @@
 """Advance all runs together in short rounds, so that a stop leaves them at the same episode."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -23,9 +23,11 @@ LEAST_SECONDS = 1e-9  # a coarse clock can give a round no time at all
 
 
 class Run(Protocol):
-    visits: Array
+    @property
+    def visits(self) -> Array: ...
 
-    def play(self, episodes: int) -> None: ...
+    @property
+    def play(self) -> Callable[[int], None]: ...
 
 
 class Record(NamedTuple):

@@ -1,8 +1,10 @@
 """The options of UCBVI."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from lbopt.base import checks
+from lbopt.learners.baselines.options import class_of
 
 BONUSES = ("hoeffding", "bernstein")
 
@@ -30,6 +32,11 @@ class UCBVI:
             known_transitions=checks.flag("known_transitions", self.known_transitions),
             shared_estimates=checks.flag("shared_estimates", self.shared_estimates),
         )
+
+    @property
+    def bound_class(self) -> dict[str, Any]:
+        """The options of `solve_lower_bound` for the class that bounds this learner."""
+        return class_of(self)
 
     @property
     def name(self) -> str:

@@ -1,0 +1,1 @@
+"""The learner that tracks the lower bound."""
