@@ -6,36 +6,37 @@ import io
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from lbopt.base import markup
+from lbopt.base import checks, markup
 from lbopt.base.arrays import Array
 from lbopt.base.atomic import FilePath, replacing, write_text
-from lbopt.base.bracket import round_down, round_up
-from lbopt.base.errors import LimitError
+from lbopt.base.bracket import Bracket, round_down, round_up
+from lbopt.base.errors import LimitError, OptionError
 from lbopt.base.extras import require
 
 SHOWN_ROWS = 200
 NOTEBOOK_ROWS = 30
 SHEET_ROWS = 1_048_575
-DIGITS = 7
+DIGITS, MOST_DIGITS = 7, 15
 
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Named columns and one tuple per row. Cells are text, numbers, truth values or None.
+    """Named columns and one tuple per row. Cells are text, numbers, brackets, truth values or None.
 
-    Text, HTML and LaTeX show 7 digits. They round a column with the word "lower" in its name
-    down, and one with "upper" up, so that a printed bracket is still true. They also show the
-    `note`, which says how to read the table; LaTeX has it as a comment.
+    Text, HTML and LaTeX show `digits` digits. They round a column with the word "lower" in its name
+    down, one with "upper" up, and a bracket outwards, so that it is still true in print. They also
+    show the `note`, which says how to read the table; LaTeX has it as a comment.
     """
 
     columns: tuple[str, ...]
     rows: Sequence[tuple[Any, ...]]
     note: str = ""
+    digits: int = DIGITS
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,6 +44,47 @@ class Table:
     def records(self) -> list[dict[str, Any]]:
         """One dict per row."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def rounded(self, digits: int) -> "Table":
+        """The same table, shown with so many significant digits. Brackets round outwards."""
+        if checks.integer("digits", digits) > MOST_DIGITS:
+            raise OptionError(f"digits is {digits}. Give at most {MOST_DIGITS}.")
+        return replace(self, digits=int(digits))
+
+    def pivot(self, *, rows: Any, columns: str, values: Any = ("lower", "upper")) -> "Table":
+        """A column for each value in `columns`, in the order in which they first appear.
+
+        Args:
+            rows: The column, or the list of columns, that names a row.
+            columns: The column whose values head the new ones.
+            values: The column that fills the cells, or two that are the sides of a bracket.
+        """
+        keys, filling = ([x] if isinstance(x, str) else list(x) for x in (rows, values))
+        if len(filling) not in (1, 2):
+            raise OptionError("values must name one column, or a lower and an upper one.")
+        for name in (*keys, columns, *filling):
+            if name not in self.columns:
+                raise OptionError(f"There is no column {name!r}. Give one of {self.columns}.")
+        cells: dict[tuple[Any, ...], dict[Any, Any]] = {}
+        records = self.records()
+        for record in records:
+            key, sides = tuple(record[x] for x in keys), [record[x] for x in filling]
+            if record[columns] in cells.setdefault(key, {}):
+                raise OptionError(
+                    f"Two rows have {key} and {record[columns]!r}. Add the column that tells them "
+                    "apart to rows."
+                )
+            cell = None if None in sides else Bracket(*sides) if len(sides) == 2 else sides[0]
+            cells[key][record[columns]] = cell
+        heads = list(dict.fromkeys(record[columns] for record in records))
+        # A side keeps its name, which says how it is rounded.
+        words = set(filling[0].lower().replace("_", " ").split())
+        side = f" {filling[0]}" if len(filling) == 1 and words & {"lower", "upper"} else ""
+        return replace(
+            self,
+            columns=(*keys, *(f"{cell_text(head)}{side}" for head in heads)),
+            rows=[(*key, *map(own.get, heads)) for key, own in cells.items()],
+        )
 
     def to_text(self, *, max_rows: int | None = None) -> str:
         """Aligned columns, cut after `max_rows` rows with a note of how many are left out."""
@@ -79,7 +121,8 @@ class Table:
         buffer = io.StringIO()
         writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         for row in (self.columns, *self.rows):
-            writer.writerow(markup.not_a_formula(x) if isinstance(x, str) else x for x in _own(row))
+            cells = map(_unbracketed, _own(row))
+            writer.writerow(markup.not_a_formula(x) if isinstance(x, str) else x for x in cells)
         text = markup.encodable(buffer.getvalue())
         if path is not None:
             # Without the mark, Excel reads UTF-8 as the local code page.
@@ -90,7 +133,7 @@ class Table:
         """A `tabular` that needs no package, written to `path` if there is one."""
         body = [
             [
-                markup.latex_number(text) if _is_number(cell) else markup.latex_text(text)
+                _latex_cell(cell, text)
                 for cell, text in zip(_own(row), self._texts(row), strict=True)
             ]
             for row in self.rows
@@ -130,7 +173,7 @@ class Table:
             packed = io.BytesIO()
             try:
                 for row in (self.columns, *self.rows):
-                    sheet.append([typed(value) for value in _own(row)])
+                    sheet.append([typed(_unbracketed(value)) for value in _own(row)])
                 book.save(packed)
             finally:
                 with suppress(Exception):
@@ -142,7 +185,10 @@ class Table:
         return require("pandas", "A data frame").DataFrame(list(self.rows), columns=self.columns)
 
     def _texts(self, row: Sequence[Any]) -> list[str]:
-        return [cell_text(cell, name) for cell, name in zip(_own(row), self.columns, strict=True)]
+        return [
+            cell_text(cell, name, self.digits)
+            for cell, name in zip(_own(row), self.columns, strict=True)
+        ]
 
     def _notes(self, max_rows: int | None) -> list[str]:
         count = 0 if max_rows is None else len(self) - max_rows
@@ -173,13 +219,26 @@ class ColumnRows(Sequence[tuple[Any, ...]]):
         return ColumnRows(*parts) if isinstance(index, slice) else tuple(_own(parts))
 
 
-def cell_text(cell: Any, column: str = "") -> str:
+def cell_text(cell: Any, column: str = "", digits: int = DIGITS) -> str:
+    if isinstance(cell, Bracket):
+        return f"[{round_down(cell.lower, digits)}, {round_up(cell.upper, digits)}]"
     if not isinstance(cell, float):
         return "" if cell is None else markup.printable(str(cell))
     words = column.lower().replace("_", " ").split()
     if "lower" in words:
-        return round_down(cell, DIGITS)
-    return round_up(cell, DIGITS) if "upper" in words else f"{cell:.{DIGITS}g}"
+        return round_down(cell, digits)
+    return round_up(cell, digits) if "upper" in words else f"{cell:.{digits}g}"
+
+
+def _latex_cell(cell: Any, text: str) -> str:
+    if isinstance(cell, Bracket):
+        lower, upper = (markup.latex_number(x).strip("$") for x in text[1:-1].split(", "))
+        return f"$[{lower}, {upper}]$"
+    return markup.latex_number(text) if _is_number(cell) else markup.latex_text(text)
+
+
+def _unbracketed(cell: Any) -> Any:
+    return f"[{float(cell.lower)!r}, {float(cell.upper)!r}]" if isinstance(cell, Bracket) else cell
 
 
 def _own(row: Sequence[Any]) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from lbopt.base.errors import OptionError
 from lbopt.certificates.ties import tie_classes
 from lbopt.learners.result import Simulation
@@ -29,6 +31,15 @@ def require_bound(bound: Any) -> LowerBound:
     return bound
 
 
+def require_regret_bound(bound: Any) -> LowerBound:
+    if require_bound(bound).options.cost is not None:
+        raise OptionError(
+            "The bound is on the total of another cost, and the runs measure regret. "
+            'Solve it with cost="regret".'
+        )
+    return bound
+
+
 def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
     """What the learner knows and the bound's class does not.
 
@@ -36,11 +47,7 @@ def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
     """
     if require_simulation(run).mdp != require_bound(bound).mdp:
         raise OptionError("The bound is for another model than the runs. Solve it on run.mdp.")
-    if bound.options.cost is not None:
-        raise OptionError(
-            "The bound is on the total of another cost, and the runs measure regret. "
-            'Solve it with cost="regret".'
-        )
+    require_regret_bound(bound)
     notes = []
     if bound.options.constraints:
         notes.append(
@@ -59,10 +66,20 @@ def coverage_warnings(run: Simulation, bound: LowerBound) -> list[str]:
             "The learner shares estimates across stages, and the bound takes the stages as "
             f"unrelated, so the learner may beat it. {advice}"
         )
+    elif not _ties_as_much(bound, run.options.get("tied")):
+        notes.append(
+            "The learner knows of triples that share a mean, and the bound takes them as "
+            "unrelated, so the learner may beat it. Solve the bound with the learner's tied."
+        )
     if run.options["known_transitions"] and bound.options.alternative_class.changes_moves:
         notes.append(
             "The learner knows the transitions, and the bound takes them as unknown, so the "
             'learner may beat it. Solve the bound with alternatives="rewards".'
+        )
+    if run.options.get("alternatives") == "same-support" and bound.options.alternatives == "all":
+        notes.append(
+            "The learner knows which transitions exist, and the bound does not, so the learner "
+            'may beat it. Solve the bound with alternatives="same-support".'
         )
     return notes
 
@@ -79,8 +96,8 @@ def structure_warnings(bound: LowerBound) -> list[str]:
 
 def range_warnings(run: Simulation) -> list[str]:
     """A warning if the learner was given a range that the reward family's means can leave."""
-    is_ucbvi = "bonus" in run.options
-    assumed = run.options["reward_range"] or (UNIT_RANGE if is_ucbvi else None)
+    is_optimistic = "bonus_scale" in run.options
+    assumed = run.options["reward_range"] or (UNIT_RANGE if is_optimistic else None)
     family = run.mdp.reward_family
     if assumed is None or (assumed[0] <= family.low and family.high <= assumed[1]):
         return []
@@ -88,6 +105,17 @@ def range_warnings(run: Simulation) -> list[str]:
         "The learner takes every mean to lie in its reward range, and the bound's "
         "alternatives need not. It may beat a bound that rests on means outside that range."
     ]
+
+
+def _ties_as_much(bound: LowerBound, tied: Any) -> bool:
+    """Whether the bound ties all that the learner does. Ties of the stages have their own test."""
+    if tied is None or (isinstance(tied, str) and tied == "stages"):
+        return True
+    mdp, theirs = bound.mdp, bound.options.tied
+    untied = np.arange(mdp.rewards.size).reshape(mdp.shape)
+    own, theirs = (tie_classes(mdp, untied if x is None else x) for x in (tied, theirs))
+    pairs = np.unique([own[mdp.available], theirs[mdp.available]], axis=1)
+    return pairs.shape[1] == len(np.unique(pairs[0]))
 
 
 def _ties_stages(bound: LowerBound) -> bool:

@@ -131,7 +131,8 @@ def diagnose(
 
     Args:
         run: A result of `simulate`, of at least two episodes.
-        bound: By default the one for unknown rewards. If the learner shares its estimates, it
+        bound: By default the tracking learner's own class, and for other learners the one for
+            unknown rewards. If the learner shares its estimates, it
             is tied across stages where the model allows, and has alternatives="same-support"
             unless the learner knows the transitions. It takes the model's structure, and neither
             its cost nor its limits.
@@ -178,6 +179,10 @@ def fitting_bound(
     solve = partial(
         solve_lower_bound, run.mdp, time_limit=time_limit, cost="regret", constraints=[]
     )
+    if "alternatives" in run.options:
+        return solve(
+            alternatives=alternatives or run.options["alternatives"], tied=run.options["tied"]
+        )
     if run.options["shared_estimates"]:
         defaults = ["rewards"] if run.options["known_transitions"] else ["same-support", "rewards"]
         for unknown in [alternatives] if alternatives else defaults:

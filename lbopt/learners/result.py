@@ -84,12 +84,11 @@ class Simulation(Report):
             checks.number("confidence", confidence, above=0, below=1),
             self.mean_regret,
         )
+        low, high = student_interval(self.regret, confidence)
         if self.runs == 1:
-            return np.zeros(len(mean)), np.full(len(mean), np.inf)
-        spread = self.regret.std(axis=0, ddof=1)
-        margin = stdtrit(self.runs - 1, (1 + confidence) / 2) * spread / np.sqrt(self.runs)
-        low, high = np.maximum(mean - margin, 0), mean + margin
-        if (agree := spread <= AGREEMENT * mean).any():
+            return np.zeros(len(mean)), high
+        low = np.maximum(low, 0)
+        if (agree := self.regret.std(axis=0, ddof=1) <= AGREEMENT * mean).any():
             # If other outcomes were likelier than this, some run would have met one.
             missed = 1 - ((1 - confidence) / 2) ** (1 / self.runs)
             gaps = np.where(self.mdp.available & self.mdp.reachable[:, :, None], self.mdp.gaps(), 0)
@@ -140,6 +139,14 @@ class Simulation(Report):
             lines.append(f"  Corollary 2  {self.upper_bound.summary()}")
             notes += () if self.upper_bound.vacuous else self.upper_bound.warnings
         return "\n".join(lines + [f"  warning      {note}" for note in notes])
+
+
+def student_interval(regret: Array, confidence: float) -> tuple[Array, Array]:
+    """For the mean of the rows. It is unbounded if there is only one."""
+    runs, mean, margin = len(regret), regret.mean(axis=0), np.inf
+    if runs > 1:
+        margin = stdtrit(runs - 1, (1 + confidence) / 2) * regret.std(axis=0, ddof=1) / runs**0.5
+    return mean - margin, mean + margin
 
 
 def triple_table(mdp: MDP, chosen: Array, **columns: Array) -> Table:

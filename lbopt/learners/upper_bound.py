@@ -77,7 +77,6 @@ def ucbvi_upper_bound(mdp: MDP, *, episodes: int, reward_range: Any = None) -> U
     log_term = math.log(4 * pairs * horizon * episodes**2)
     leading = horizon**4 * (4 * pairs * log_term + 2 * pairs**1.5 * math.sqrt(log_term))
     leading = leading * scale.span / gap.lower if gap.lower else math.inf
-    worst_gap = mdp.replace(R=mdp.gaps(), reward_family=Gaussian()).optimal_return()
     warnings = []
     if _leaves_range(mdp, scale.low, scale.low + scale.span):
         warnings.append(
@@ -90,9 +89,13 @@ def ucbvi_upper_bound(mdp: MDP, *, episodes: int, reward_range: Any = None) -> U
         value=float(scale.span * (leading + pairs * horizon**2 + 2 * horizon)),
         episodes=episodes,
         min_policy_gap=gap,
-        worst_regret=episodes * worst_gap,
+        worst_regret=episodes * worst_policy_gap(mdp),
         warnings=tuple(warnings),
     )
+
+
+def worst_policy_gap(mdp: MDP) -> float:
+    return mdp.replace(R=mdp.gaps(), reward_family=Gaussian()).optimal_return()
 
 
 def _leaves_range(mdp: MDP, low: float, high: float) -> bool:

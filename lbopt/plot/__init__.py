@@ -7,7 +7,8 @@ matplotlib's settings, so a journal's style sheet applies.
 from lbopt.plot.allocations import allocation, allocation_map
 from lbopt.plot.brackets import bounds, bracket, comparison
 from lbopt.plot.entropies import distribution, distribution_map, policy_classes
-from lbopt.plot.learning import exploration, regret
+from lbopt.plot.learning import exploration
+from lbopt.plot.regrets import regret
 
 __all__ = [
     "allocation",

@@ -1,4 +1,4 @@
-"""Choose the next few batches: the leader if every rival is ruled out, or else what informs most."""
+"""Choose the next batches: the leader if every rival is ruled out, or else what informs most."""
 
 import math
 from typing import NamedTuple
@@ -21,6 +21,12 @@ EXPLOITING, LEAST_STEP, GREATEST_STEP = 0.2, 0.04, 0.3
 TEMPERATURE = 0.65
 # A rival this many temperatures past the threshold gets no weight.
 HORIZON_OF_WEIGHT = 8
+# The threshold is log t plus this times √log t, since the weakest of many noisy tests would fall
+# short otherwise. That margin is phased in, as (log t)² over the second number.
+MARGIN, MARGIN_DELAY = 1.1, 130
+# An episode of the leader is charged these parts of its standard error and of its risk. With less,
+# a wrong leader is played for too long. With more, rare nodes are reached by costly detours.
+ERROR_PART, RISK_PART = 0.05, 0.5
 DINKELBACH_STEPS = 12
 
 
@@ -52,7 +58,7 @@ def empty_schedule(known: Knowledge) -> Schedule:
 def _set_gains(
     rivals: Rivals, schedule: Schedule, low: float, high: float, temperature: float
 ) -> float:
-    """The gradient of the weighted log evidence, for the rivals in that range. Returns the least."""
+    """The gradient of the weighted log evidence, of the rivals in that range. Returns the least."""
     least, gains = math.inf, schedule.gains
     for evidence in rivals.evidence:
         least = min(least, evidence) if low <= evidence < high else least
@@ -128,6 +134,21 @@ def _anticipate(rivals: Rivals, schedule: Schedule, size: float, low: float, hig
 
 
 @borrowing
+def _risk(known: Knowledge, belief: Belief, rivals: Rivals) -> float:
+    """About what an episode of the leader is expected to lose, since it may not be the best."""
+    mass, risk = rivals.mass, 0.0
+    for node in range(len(mass)):
+        mass[node] = known.start[node]
+    spread(known, belief.chances, belief.leader, 0, mass)
+    for i in range(len(known.law)):
+        node = known.node[i]
+        if mass[node] > 0 and i != belief.leader[node]:
+            error = math.sqrt(belief.doubt[i] + belief.doubt[belief.leader[node]])
+            risk += mass[node] * error * math.exp(-max(rivals.evidence[i], 0.0))
+    return risk
+
+
+@borrowing
 def fill_queue(
     known: Knowledge,
     belief: Belief,
@@ -137,13 +158,15 @@ def fill_queue(
     played: int,
 ) -> int:
     """Return how many batches it holds."""
-    floor = estimate(known, belief, rivals.mass, rivals.values) + 1e-100
+    floor = estimate(known, belief, rivals.mass, rivals.values) * ERROR_PART + 1e-100
     threshold = math.log(played + 8.0)
+    threshold += min(MARGIN * math.sqrt(threshold), threshold**2 / MARGIN_DELAY)
     # Less evidence than this may be a true tie, which no amount of play rules out. By the law of
     # the iterated logarithm, a tie seldom shows more.
     seeming_tie, temperature = 1 + math.log(threshold), TEMPERATURE * math.sqrt(threshold)
     enough = threshold + HORIZON_OF_WEIGHT * temperature
     weigh_rivals(known, belief, rivals, other, enough)
+    floor += RISK_PART * _risk(known, belief, rivals)
     for law in range(len(belief.counts)):
         schedule.counts[law] = belief.counts[law]
     count = 0
