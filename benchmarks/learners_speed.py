@@ -12,11 +12,13 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import lbopt
 from lbopt import instances
-from lbopt.learners import UCBVI
+from lbopt.learners import PSRL, RLSVI, UCBVI, QLearning
+from tests.learners.plain_baselines import PlainPSRL, PlainQLearning, PlainRLSVI
 from tests.learners.plain_ucbvi import PlainUCBVI
 
 SPEED_UP, REPEATS = 100, 3
@@ -60,6 +62,22 @@ def against_baselines(python):
     return bool(rivals) and own >= SPEED_UP * max(rivals.values())
 
 
+def baselines():
+    """RiverSwim's rewards are Gaussian."""
+    sigma = float(RIVER.reward_family.sigma)
+    pairs = [
+        (PSRL(), partial(PlainPSRL, sigma=sigma)),
+        (PSRL(shared_estimates=True), partial(PlainPSRL, shared=True, sigma=sigma)),
+        (RLSVI(), PlainRLSVI),
+        (QLearning(), PlainQLearning),
+    ]
+    rows = []
+    for learner, plain in pairs:
+        own, other = pace(RIVER, 20_000, learner=learner), pace(RIVER, 300, learner=plain)
+        rows.append((learner.name, round(own), round(other), round(own / other)))
+    print(lbopt.Table(("learner", "episodes per CPU s", "plain NumPy", "speed-up"), rows))
+
+
 def other_models():
     models = {
         "tree, H = 3": (instances.binary_tree(kappa=1.0), 10**6),
@@ -91,5 +109,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rlberry", metavar="PYTHON", help="an interpreter that has rlberry")
     fast = against_baselines(parser.parse_args().rlberry)
+    baselines()
     other_models()
     sys.exit(0 if memory_is_flat() and fast else 1)

@@ -79,8 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
     mdp, learners = read_model(arguments), _learners(names, arguments)
     options = {name: getattr(arguments, name) for name in RUN_OPTIONS}
     delivery, results = Delivery(arguments), {}
+    trial: dict[str, Any] = options | {"episodes": 1, "runs": 1}
     for learner in learners[1:]:  # So that no long run is lost to a later learner's refusal.
-        lbopt.simulate(mdp, learner=learner, **options | {"episodes": 1, "runs": 1})
+        lbopt.simulate(mdp, learner=learner, **trial)
     for name, learner in zip(names, learners, strict=True):
         simulation, extras = lbopt.simulate(mdp, learner=learner, **options), {}
         # First, in case what follows is killed.

@@ -36,7 +36,7 @@ def empty_tally(mdp: MDP, world: World) -> Tally:
 def arrival_places(mdp: MDP, world: World) -> tuple[Array, Array]:
     """The flat triple of each entry of `arrivals`, and its successor, which is S for an ending."""
     copies = mdp.horizon if copy_stride(world) else 1
-    lengths = np.tile(np.diff(world.indptr.astype(np.int64)), copies)
+    lengths: Array = np.tile(np.diff(world.indptr.astype(np.int64)), copies)
     successors = np.minimum(np.tile(world.columns.astype(np.int64), copies), mdp.n_states)
     return np.repeat(np.arange(len(lengths)), lengths), successors
 
@@ -88,7 +88,7 @@ def draw_batch(
                 total += world.sigmas[row] * math.sqrt(count) * random.standard_normal()
             triple, row = stage * states * actions + pair, stage * world.move_stride + pair
             visits[triple], sums[triple] = count, total
-            first, stop = np.int64(world.indptr[row]), np.int64(world.indptr[row + 1])
+            first, stop = int(world.indptr[row]), int(world.indptr[row + 1])
             _share(count, world.probabilities, first, stop, random, shares)
             for entry in range(first, stop):
                 arrivals[stage * stride + entry] = shares[entry - first]

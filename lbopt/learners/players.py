@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +62,7 @@ def checked_learner(learner: Any) -> BuiltIn | Build:
 def players_of(mdp: MDP, learner: BuiltIn | Build, options: dict[str, Any]) -> Players:
     if isinstance(learner, UCBVI | Baseline):
         runs = _baseline_runs(mdp, learner, options)
-        return Players(runs, learner.name, asdict(learner) | _declared(learner))  # type: ignore
+        return Players(runs, learner.name, vars(learner) | _declared(learner))
     if options["reward_range"] is not None:
         check_means(mdp, *options["reward_range"])
     if isinstance(learner, Tracking):

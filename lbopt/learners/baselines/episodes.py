@@ -80,10 +80,10 @@ def play_episode(world: World, setting: Setting, play: Play, random: np.random.G
         noise = sigmas[row] * random.standard_normal() if sigmas[row] > 0 else 0.0
         rewards[stage] = (atoms[atom] + noise - setting.low) / setting.span
         row = stage * move_stride + pairs[stage]
-        entry = np.int64(indptr[row])
+        entry = int(indptr[row])
         if indptr[row + 1] > entry + 1:
-            entry = pick(probabilities, entry, np.int64(indptr[row + 1]), random.random())
-        state = min(np.int64(columns[entry]), states)
+            entry = pick(probabilities, entry, int(indptr[row + 1]), random.random())
+        state = min(int(columns[entry]), states)
         successors[stage] = state
     return horizon
 

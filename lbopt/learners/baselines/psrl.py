@@ -22,7 +22,7 @@ from lbopt.mdp.model import MDP
 
 class Prior(NamedTuple):
     mean: float
-    count: float
+    weight: float  # in rewards
     bernoulli: bool
     sigmas: Floats2  # (layers, pairs): the noise that it is told of, if rewards are not Bernoulli
     known: bool
@@ -37,7 +37,7 @@ def prior_of(mdp: MDP, options: PSRL, setting: Setting, world: World) -> Prior:
     possible = np.append(~mdp.terminal, (world.columns >= mdp.n_states).any())
     return Prior(
         mean=options.prior_mean,
-        count=options.prior_count,
+        weight=options.prior_count,
         bernoulli=family.name == "bernoulli",
         sigmas=noise[:layers].reshape(layers, -1) / setting.span,
         known=options.known_transitions,
@@ -62,9 +62,9 @@ def play_psrl(
     for _ in range(episodes):
         for layer in range(layers):
             for pair in range(pairs):
-                count, total = prior.count + counts[layer, pair], sums[layer, pair]
+                count, total = prior.weight + counts[layer, pair], sums[layer, pair]
                 if prior.bernoulli:  # The posterior is in the model's own unit.
-                    won = prior.count * prior.mean + total * setting.span
+                    won = prior.weight * prior.mean + total * setting.span
                     won += counts[layer, pair] * setting.low
                     drawn = own.beta(won, max(count - won, 1e-300))
                     means[layer, pair] = (drawn - setting.low) / setting.span
@@ -72,7 +72,7 @@ def play_psrl(
                     means[layer, pair] = total / counts[layer, pair] + 0 * own.standard_normal()
                 else:
                     spread = (prior.sigmas[layer, pair] or 0.5) / math.sqrt(count)
-                    mean = (prior.count * prior.mean + total) / count
+                    mean = (prior.weight * prior.mean + total) / count
                     means[layer, pair] = mean + spread * own.standard_normal()
         for layer in range(0 if prior.known else layers):
             for pair in range(pairs):
@@ -92,7 +92,7 @@ def play_psrl(
                 worth, row = means[layer, pair], stage * world.move_stride + pair
                 if prior.known:
                     for entry in range(world.indptr[row], world.indptr[row + 1]):
-                        state = min(np.int64(world.columns[entry]), states)
+                        state = min(int(world.columns[entry]), states)
                         worth += world.probabilities[entry] * values[stage + 1, state]
                 else:
                     for state in range(states + 1):

@@ -36,7 +36,11 @@ class Belief(NamedTuple):
 def empty_belief(known: Knowledge) -> Belief:
     laws, entries, nodes = len(known.variance), len(known.given), len(known.start)
     return Belief(
-        *(np.zeros(laws) for _ in range(5)),  # type: ignore[misc]
+        counts=np.zeros(laws),
+        sums=np.zeros(laws),
+        weight=np.zeros(laws),
+        means=np.zeros(laws),
+        noise=np.zeros(laws),
         arrivals=np.zeros(entries),
         chances=known.given.copy(),
         leader=np.zeros(nodes, np.int64),
