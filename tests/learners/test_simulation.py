@@ -15,6 +15,7 @@ import lbopt
 from lbopt import instances
 from lbopt.base import progress
 from lbopt.learners import rounds, simulation
+from lbopt.learners.ucbvi_run import UCBVIRun
 from tests.learners.models import Uniform, kept, random_model
 
 TREE = instances.binary_tree(kappa=1.0)
@@ -117,7 +118,7 @@ def assert_whole(run, status):
 
 
 def test_ctrl_c_keeps_the_compiled_runs(monkeypatch):
-    play, main = simulation.UCBVIRun.play, threading.main_thread().ident
+    play, main = UCBVIRun.play, threading.main_thread().ident
     calls = itertools.count()
 
     def interrupting(run, episodes):
@@ -125,7 +126,7 @@ def test_ctrl_c_keeps_the_compiled_runs(monkeypatch):
         if next(calls) == 100:
             signal.pthread_kill(main, signal.SIGINT)
 
-    monkeypatch.setattr(simulation.UCBVIRun, "play", interrupting)
+    monkeypatch.setattr(UCBVIRun, "play", interrupting)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         run = lbopt.simulate(TREE, episodes=10**11, runs=3)

@@ -8,7 +8,7 @@ import pytest
 
 import lbopt
 from lbopt import instances
-from lbopt.learners import UCBVI, simulation, ucbvi_upper_bound
+from lbopt.learners import UCBVI, players, ucbvi_upper_bound
 from lbopt.learners.reward_scale import reward_scale
 from lbopt.learners.ucbvi_run import UCBVIRun, ucbvi_rule
 from lbopt.learners.world import world_of
@@ -23,7 +23,7 @@ def assert_same_choices(mdp, learner, episodes, *, reward_range=None, **plain_op
     plain, options = [], {"episodes": episodes, "runs": 1, "seed": 7, "reward_range": reward_range}
     expected = lbopt.simulate(mdp, learner=kept(PlainUCBVI, plain, **plain_options), **options)
     rule = ucbvi_rule(mdp, learner, reward_scale(mdp, reward_range), episodes)
-    run, played = UCBVIRun(mdp, world_of(mdp), rule, simulation._generator(7, 0)), []
+    run, played = UCBVIRun(mdp, world_of(mdp), rule, players._generator(7, 0)), []
     for _ in range(episodes):
         before = run.visits.copy()
         run.play(1)
