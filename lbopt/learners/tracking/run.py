@@ -15,7 +15,7 @@ from lbopt.learners.world import World
 from lbopt.mdp.model import MDP
 
 # The places in a run's `progress`.
-DRAWN, LAST_SIZE, QUEUED, NEXT, BATCHES = range(5)
+DRAWN, LAST_SIZE, QUEUED, NEXT = range(4)
 
 
 def bytes_per_run(mdp: MDP, known: Knowledge, heard: Array) -> int:
@@ -33,15 +33,11 @@ class TrackingRun(BatchRun):
         random: np.random.Generator,
     ) -> None:
         super().__init__(mdp, world)
-        known, self._progress = told[0], np.zeros(5, np.int64)
+        known, self._progress = told[0], np.zeros(4, np.int64)
         mind = empty_belief(known), empty_rivals(known), empty_alternative(known)
         record = self.tally, self.totals.reshape(-1), np.zeros(mdp.shape[:2], np.int64)
         self._arguments = (world, *told, *mind, empty_schedule(known), *record, self._progress)
         self._random, self._planned = random, episodes
-
-    @property
-    def batches(self) -> int:
-        return int(self._progress[BATCHES])
 
     def advance(self, episodes: int) -> None:
         _track(*self._arguments, self._random, episodes, self._planned)
@@ -80,4 +76,4 @@ def _track(
         for flat in range(len(totals)):
             totals[flat] += tally.visits[flat]
         progress[DRAWN], progress[LAST_SIZE] = progress[DRAWN] + size, size
-        progress[NEXT], progress[BATCHES] = progress[NEXT] + 1, progress[BATCHES] + 1
+        progress[NEXT] += 1
